@@ -1,0 +1,48 @@
+# The product: the gputop command, the collector and the keeper.
+# SANITIZE=1 builds with ASan and UBSan into build/sanitize; WERROR=1 makes warnings errors.
+VERSION := 0.1.0
+BUILD := $(if $(SANITIZE),build/sanitize,build)
+LIBDIR := $(BUILD)/lib/gputop
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+            $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+ALL_CPPFLAGS = -D_GNU_SOURCE -DGPUTOP_VERSION='"$(VERSION)"' -Iinclude -Isrc $(DEPS_CPPFLAGS) $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread -fPIC -fvisibility=hidden -ffunction-sections \
+             -ffile-prefix-map=$(CURDIR)=. $(WARNINGS) $(SANITIZERS) $(CFLAGS)
+ALL_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed $(SANITIZERS) $(DEPS_LDFLAGS) $(LDFLAGS)
+LIBS := -lncursesw -ltinfo -luring -lzstd -lz -lelf -liberty -ldl -lm
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+CORE := $(BUILD)/obj/libcore.a
+
+.PHONY: all clean
+all: $(BUILD)/bin/gputop $(LIBDIR)/libgputop.so $(LIBDIR)/job-keeper
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(CORE): $(call objects,src/base src/ipc src/trace src/formats src/hub src/tui)
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/bin/gputop: $(call objects,src/cli) $(CORE)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+
+$(LIBDIR)/job-keeper: $(call objects,src/keeper) $(CORE)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ -o $@
+
+# A guest in the job: it links libc alone, exports its entry point alone and is never unloaded.
+$(LIBDIR)/libgputop.so: $(call objects,src/collector) $(CORE) src/collector/exports.map
+	@mkdir -p $(@D)
+	$(CC) -shared $(ALL_LDFLAGS) -Wl,-z,nodelete -Wl,-z,now -Wl,--version-script=$(filter %.map,$^) \
+	    $(filter-out %.map,$^) -ldl -o $@
+
+clean:
+	rm -rf build
+
+-include $(wildcard $(BUILD)/obj/*/*/*.d)

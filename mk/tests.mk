@@ -1,0 +1,1 @@
+# Test doubles, test jobs and the test runs.
