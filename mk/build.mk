@@ -18,31 +18,34 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 CORE := $(BUILD)/obj/libcore.a
 
 .PHONY: all clean
-all: $(BUILD)/bin/gputop $(LIBDIR)/libgputop.so $(LIBDIR)/job-keeper
+all: $(BUILD)/bin/gputop $(LIBDIR)/libgputop.so $(LIBDIR)/job-keeper $(LIBDIR)/libgputop-unwind.so
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | $(BUILD_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+	$(QUIET)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
 $(CORE): $(call objects,src/base src/ipc src/trace src/formats src/hub src/tui)
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(QUIET)$(AR) qcs $@ $^
 
 $(BUILD)/bin/gputop: $(call objects,src/cli) $(CORE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
+	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -o $@
 
 $(LIBDIR)/job-keeper: $(call objects,src/keeper) $(CORE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ -o $@
+	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ -o $@
 
 # A guest in the job: it links libc alone, exports its entry point alone and is never unloaded.
 $(LIBDIR)/libgputop.so: $(call objects,src/collector) $(CORE) src/collector/exports.map
 	@mkdir -p $(@D)
-	$(CC) -shared $(ALL_LDFLAGS) -Wl,-z,nodelete -Wl,-z,now -Wl,--version-script=$(filter %.map,$^) \
+	$(QUIET)$(CC) -shared $(ALL_LDFLAGS) -Wl,-z,nodelete -Wl,-z,now -Wl,--version-script=$(filter %.map,$^) \
 	    $(filter-out %.map,$^) -ldl -o $@
 
+$(LIBDIR)/libgputop-unwind.so: scripts/stage-unwind.sh | $(BUILD_DEPS)
+	$(QUIET)$< $(@D)
+
 clean:
-	rm -rf build
+	rm -rf build $(DEPS)/*.stamp
 
 -include $(wildcard $(BUILD)/obj/*/*/*.d)
