@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Checks that includes point one way: each folder of src/ uses only the folders listed for it here.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+declare -A MAY_USE=(
+    [base]=''
+    [ipc]='base'
+    [collector]='base ipc'
+    [keeper]='base ipc'
+    [trace]='base ipc'
+    [formats]='base ipc trace'
+    [hub]='base ipc trace formats'
+    [tui]='base ipc trace formats'
+    [cli]='base ipc trace formats hub tui'
+)
+
+status=0
+complain() {
+    echo "$*" >&2
+    status=1
+}
+
+# check_folder DIR ALLOWED_FOLDERS
+check_folder() {
+    local file line header folder
+    while IFS=: read -r file line header; do
+        header=${header#*[\"<]}
+        folder=${header%%/*}
+        if [[ $folder == .* ]]; then
+            complain "$file:$line: name headers from src/, as in \"base/error.h\""
+        elif [[ -d src/$folder && " $2 " != *" $folder "* ]]; then
+            complain "$file:$line: $1 may not include from src/$folder"
+        fi
+    done < <(grep -rnoE --include='*.[ch]' '^\s*#\s*include\s*["<][^">/]+/' "$1")
+}
+
+check_folder include ''
+for dir in src/*/; do
+    layer=$(basename "$dir")
+    if [[ -v MAY_USE[$layer] ]]; then
+        check_folder "src/$layer" "$layer ${MAY_USE[$layer]}"
+    else
+        complain "src/$layer: add this folder to the table in $0"
+    fi
+done
+exit "$status"
