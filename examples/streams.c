@@ -20,8 +20,8 @@
 #include <string.h>
 #include <time.h>
 
-/* Keeps a function as a frame of its own in the launch stacks. */
-#define STAGE __attribute__((noinline))
+/* Keeps a function as a frame of its own, under its own name, in the launch stacks. */
+#define STAGE __attribute__((noinline, noclone))
 #define CHECK(call) exit_on_error((call), #call)
 
 enum {
