@@ -30,7 +30,7 @@ lint-python: | $(LINT_DEPS)
 lint-tidy: | $(LINT_DEPS)
 	@echo clang-tidy
 	@printf '%s\n' $(TIDY_FILES) | xargs -P $(CORES) -I {} clang-tidy-14 --quiet {} -- \
-	    -std=gnu11 -fno-caret-diagnostics $(ALL_CPPFLAGS) -Itests $(TEST_CPPFLAGS)
+	    -std=gnu11 -fno-caret-diagnostics $(ALL_CPPFLAGS)
 
 typecheck: typecheck-c typecheck-python
 
