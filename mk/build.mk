@@ -48,4 +48,4 @@ $(LIBDIR)/libgputop-unwind.so: scripts/stage-unwind.sh | $(BUILD_DEPS)
 clean:
 	rm -rf build $(DEPS)/*.stamp
 
--include $(wildcard $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
