@@ -1,0 +1,227 @@
+/* cupti.c: the CUPTI double's subscriber, callbacks and small queries. */
+#include "cupti_double.h"
+#include "knobs.h"
+
+#include <stdatomic.h>
+
+enum {
+    VERSION = 130001,
+    MAX_CALLBACK_ID = 1024
+};
+
+struct CUpti_Subscriber_st {
+    atomic_bool taken;
+    CUpti_CallbackFunc callback;
+    void *userdata;
+    atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][MAX_CALLBACK_ID];
+};
+
+static struct CUpti_Subscriber_st client;
+static _Atomic uint32_t next_correlation;
+static uint64_t fatal_after_kernels;
+
+#define CALL(name) [CUPTI_DRIVER_TRACE_CBID_##name] = #name
+static const char *const call_names[MAX_CALLBACK_ID] = {
+    CALL(cuCtxSetCurrent),
+    CALL(cuCtxSynchronize),
+    CALL(cuDevicePrimaryCtxRelease_v2),
+    CALL(cuDevicePrimaryCtxRetain),
+    CALL(cuGraphDestroy),
+    CALL(cuGraphExecDestroy),
+    CALL(cuGraphInstantiateWithFlags),
+    CALL(cuGraphLaunch),
+    CALL(cuLaunchKernel),
+    CALL(cuLaunchKernelEx),
+    CALL(cuLaunchKernel_ptsz),
+    CALL(cuMemAlloc_v2),
+    CALL(cuMemFreeHost),
+    CALL(cuMemFree_v2),
+    CALL(cuMemHostAlloc),
+    CALL(cuMemcpyDtoDAsync_v2),
+    CALL(cuMemcpyDtoHAsync_v2),
+    CALL(cuMemcpyDtoH_v2),
+    CALL(cuMemcpyHtoDAsync_v2),
+    CALL(cuMemcpyHtoD_v2),
+    CALL(cuMemcpyPeerAsync),
+    CALL(cuMemsetD8Async),
+    CALL(cuModuleGetFunction),
+    CALL(cuModuleLoadData),
+    CALL(cuModuleUnload),
+    CALL(cuStreamBeginCapture_v2),
+    CALL(cuStreamCreate),
+    CALL(cuStreamDestroy_v2),
+    CALL(cuStreamEndCapture),
+    CALL(cuStreamSynchronize),
+};
+
+static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    if (client.enabled[domain][id])
+        client.callback(client.userdata, domain, id, data);
+}
+
+static void disable_callbacks(void)
+{
+    for (size_t domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++) {
+        for (size_t id = 0; id < MAX_CALLBACK_ID; id++)
+            client.enabled[domain][id] = false;
+    }
+}
+
+/* Ids skip, as they do when the runtime's own calls take some. 0 is never used. */
+static uint32_t new_correlation(CUpti_CallbackId id)
+{
+    uint32_t correlation;
+    do {
+        correlation = atomic_fetch_add(&next_correlation, 1 + id % 3);
+    } while (correlation == 0);
+    return correlation;
+}
+
+static void on_call(struct fake_call *call, CUpti_ApiCallbackSite site)
+{
+    if (site == CUPTI_API_ENTER)
+        call->correlation = new_correlation(call->id);
+    CUpti_CallbackData data = {
+        .callbackSite = site,
+        .functionName = call_names[call->id],
+        .functionParams = call->params,
+        .functionReturnValue = site == CUPTI_API_EXIT ? &call->result : NULL,
+        .symbolName = call->symbol,
+        .context = call->context,
+        .contextUid = call->context ? call->context->id : 0,
+        .correlationData = &call->correlation_data,
+        .correlationId = call->correlation,
+    };
+    notify(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &data);
+}
+
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
+{
+    notify(CUPTI_CB_DOMAIN_RESOURCE, id, data);
+}
+
+/* Strikes inside a launch, whose exit callback then never comes. */
+static void fail_fatally(void)
+{
+    CUpti_StateData data = {.notification = {CUPTI_ERROR_UNKNOWN, "simulated fatal error"}};
+    notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+    disable_callbacks();
+    fake_buffers_shut_down();
+}
+
+static void on_work(const struct fake_work *work)
+{
+    static _Atomic uint64_t kernels;
+    if (work->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernels++ == fatal_after_kernels)
+        fail_fatally();
+    fake_buffers_add(work);
+}
+
+__attribute__((constructor)) static void attach_to_driver(void)
+{
+    static const struct fake_tool tool = {on_call, on_resource, on_work,
+                                          fake_buffers_flush_finished};
+    next_correlation = (uint32_t)knob_number("FAKE_FIRST_CORRELATION", 1);
+    fatal_after_kernels = knob_number("FAKE_FATAL_AFTER", UINT64_MAX);
+    fake_tool = &tool;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *userdata)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    if (atomic_exchange(&client.taken, true))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    client.callback = callback;
+    client.userdata = userdata;
+    *subscriber = &client;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    if (subscriber != &client || !client.taken)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    disable_callbacks();
+    next_correlation = 1;
+    client.taken = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    if (subscriber != &client || !client.taken || domain >= CUPTI_CB_DOMAIN_SIZE ||
+        cbid >= MAX_CALLBACK_ID)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    client.enabled[domain][cbid] = enable != 0;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || cbid >= MAX_CALLBACK_ID || !call_names[cbid])
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = call_names[cbid];
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    *version = VERSION;
+    return CUPTI_SUCCESS;
+}
+
+#define RESULT(name) [name] = #name
+static const char *const result_names[] = {
+    RESULT(CUPTI_SUCCESS),
+    RESULT(CUPTI_ERROR_INVALID_PARAMETER),
+    RESULT(CUPTI_ERROR_INVALID_CONTEXT),
+    RESULT(CUPTI_ERROR_OUT_OF_MEMORY),
+    RESULT(CUPTI_ERROR_MAX_LIMIT_REACHED),
+    RESULT(CUPTI_ERROR_NOT_INITIALIZED),
+    RESULT(CUPTI_ERROR_INVALID_STREAM),
+    RESULT(CUPTI_ERROR_INVALID_KIND),
+    RESULT(CUPTI_ERROR_NOT_SUPPORTED),
+    RESULT(CUPTI_ERROR_INSUFFICIENT_PRIVILEGES),
+    RESULT(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED),
+    RESULT(CUPTI_ERROR_UNKNOWN),
+};
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    *str = result < sizeof result_names / sizeof *result_names ? result_names[result] : NULL;
+    return *str ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    *timestamp = fake_now_ns();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    if (!context)
+        return CUPTI_ERROR_INVALID_CONTEXT;
+    *deviceId = context->device;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perThreadStream,
+                               uint32_t *streamId)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    if (!context)
+        return CUPTI_ERROR_INVALID_CONTEXT;
+    *streamId = fake_stream_id(context, stream, perThreadStream != 0);
+    return *streamId ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_STREAM;
+}

@@ -1,0 +1,40 @@
+/* knobs.h: environment variables that make the doubles misbehave on request.
+ *
+ *   FAKE_FAIL=FUNCTION:CODE[,...]    the named CUPTI or NVML functions return that code
+ *   FAKE_FIRST_CORRELATION=ID        where correlation ids start, to reach their wrap
+ *   FAKE_BAD_TIMES=KIND:N            every Nth record has zero, reversed or wild times
+ *   FAKE_FATAL_AFTER=N               CUPTI reports a fatal error after N kernels, and stops
+ */
+#ifndef GPUTOP_DOUBLES_KNOBS_H
+#define GPUTOP_DOUBLES_KNOBS_H
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+static inline uint64_t knob_number(const char *variable, uint64_t fallback)
+{
+    const char *text = getenv(variable);
+    return text ? strtoull(text, NULL, 0) : fallback;
+}
+
+/* The number after "key:" in a comma-separated list, or 0. */
+static inline uint64_t knob_lookup(const char *variable, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *item = getenv(variable); item; item = strchr(item, ',')) {
+        item += *item == ',';
+        if (strncmp(item, key, length) == 0 && item[length] == ':')
+            return strtoull(item + length + 1, NULL, 0);
+    }
+    return 0;
+}
+
+#define RETURN_IF_TOLD_TO_FAIL()                                                                   \
+    do {                                                                                           \
+        int code = (int)knob_lookup("FAKE_FAIL", __func__);                                        \
+        if (code != 0)                                                                             \
+            return code;                                                                           \
+    } while (0)
+
+#endif
