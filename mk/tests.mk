@@ -1,1 +1,49 @@
-# Test doubles, test jobs and the test runs.
+# Test doubles, test jobs and the test runs. PYTEST_ARGS passes options on, as in PYTEST_ARGS='-k fork'.
+PYTHON ?= python3
+DOUBLES_DIR := $(BUILD)/tests/doubles
+DOUBLES := $(addprefix $(DOUBLES_DIR)/,libcuda.so.1 libcupti.so.13 libnvidia-ml.so.1)
+CUDA_JOB := $(BUILD)/tests/jobs/cuda_job
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+UNIT_OBJECTS := $(call objects,tests/unit)
+
+.PHONY: test test-programs test-doubles test-unit test-e2e test-gpu
+
+test:
+	$(MAKE) SANITIZE= test-unit test-e2e
+	$(MAKE) SANITIZE=1 test-unit test-e2e
+
+test-programs: test-doubles $(UNIT_TESTS)
+test-doubles: $(DOUBLES) $(CUDA_JOB)
+
+test-unit: $(UNIT_TESTS)
+	@status=0; for test in $^; do echo "$$test"; $$test || status=1; done; exit $$status
+
+test-e2e: all test-doubles | $(TEST_DEPS)
+	GPUTOP_BUILD=$(BUILD) $(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+
+test-gpu: all | $(TEST_DEPS)
+	GPUTOP_BUILD=$(BUILD) $(PYTHON) -m pytest tests/gpu -s $(PYTEST_ARGS)
+
+$(call objects,tests/doubles tests/jobs): | $(BUILD_DEPS)
+$(UNIT_OBJECTS): | $(BUILD_DEPS) $(TEST_DEPS)
+
+# The doubles export everything, and their signatures are NVIDIA's, needed or not.
+$(BUILD)/obj/tests/doubles/%.o: ALL_CFLAGS += -fvisibility=default -Wno-unused-parameter
+# Unoptimised, so that every function in the source is a frame in the launch stacks.
+$(BUILD)/obj/tests/jobs/%.o: ALL_CFLAGS += -O0 -Wno-unused-parameter
+
+double_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/doubles/$(1)*.c))
+$(DOUBLES_DIR)/libcuda.so.1: $(call double_objects,driver)
+$(DOUBLES_DIR)/libcupti.so.13: $(call double_objects,cupti) $(DOUBLES_DIR)/libcuda.so.1
+$(DOUBLES_DIR)/libnvidia-ml.so.1: $(call double_objects,nvml)
+$(DOUBLES):
+	@mkdir -p $(@D)
+	$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,$(@F) -Wl,-z,nodelete $^ -ldl -o $@
+
+$(CUDA_JOB): $(call objects,tests/jobs) $(DOUBLES_DIR)/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ -o $@
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(filter-out %_test.o,$(UNIT_OBJECTS)) $(CORE)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
