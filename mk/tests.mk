@@ -38,12 +38,12 @@ $(DOUBLES_DIR)/libcupti.so.13: $(call double_objects,cupti) $(DOUBLES_DIR)/libcu
 $(DOUBLES_DIR)/libnvidia-ml.so.1: $(call double_objects,nvml)
 $(DOUBLES):
 	@mkdir -p $(@D)
-	$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,$(@F) -Wl,-z,nodelete $^ -ldl -o $@
+	$(QUIET)$(CC) -shared $(ALL_LDFLAGS) -Wl,-soname,$(@F) -Wl,-z,nodelete $^ -ldl -o $@
 
 $(CUDA_JOB): $(call objects,tests/jobs) $(DOUBLES_DIR)/libcuda.so.1
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ -o $@
+	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ -o $@
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(filter-out %_test.o,$(UNIT_OBJECTS)) $(CORE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@

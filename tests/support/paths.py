@@ -1,0 +1,11 @@
+"""Where the programs under test are. GPUTOP_BUILD names a build folder or an unpacked dist."""
+
+import os
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[2]
+BUILD = REPO / os.environ.get("GPUTOP_BUILD", "build")
+GPUTOP = BUILD / "bin" / "gputop"
+DOUBLES = BUILD / "tests" / "doubles"
+CUDA_JOB = BUILD / "tests" / "jobs" / "cuda_job"
+GPU_PROGRAMS = REPO / "tests" / "gpu" / "programs"

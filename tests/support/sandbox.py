@@ -1,0 +1,140 @@
+"""A private place to run gputop, so that a test sees no other job and leaves nothing behind."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import processes
+from .chrome import ChromeTrace
+from .paths import DOUBLES, GPUTOP
+from .tmux import Terminal
+from .waiting import wait_until
+
+Command = Sequence[str | Path]
+
+_MARKER = "TEST_SANDBOX"
+_NOT_INHERITED = ("GPUTOP_", "FAKE_", "CUDA_INJECTION", "TMUX", "NO_COLOR", "COLUMNS", "LINES")
+
+
+@dataclass(frozen=True)
+class Recorded:
+    path: Path
+    status: int
+    stdout: str
+    stderr: str
+
+    def expected(self) -> dict[str, Any]:
+        """The counts that a test job printed as its last line."""
+        assert self.stdout, f"the job printed nothing; status {self.status}:\n{self.stderr}"
+        counts: dict[str, Any] = json.loads(self.stdout.splitlines()[-1])
+        return counts
+
+
+class Sandbox:
+    """Commands run in `work`, with `env`, which a test may change first."""
+
+    def __init__(self, doubles: bool) -> None:
+        # Not under TMPDIR or pytest's folder: a socket's whole path must fit in 108 bytes.
+        self.root = Path(tempfile.mkdtemp(prefix="gt-", dir="/tmp")).resolve()
+        self.work, self.tmp, self.state = (self.root / name for name in ("work", "tmp", "state"))
+        for folder in (self.work, self.tmp, self.state):
+            folder.mkdir()
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+        self.env |= {
+            _MARKER: str(self.root),
+            "TMPDIR": str(self.tmp),
+            "XDG_STATE_HOME": str(self.state),
+            "LC_ALL": "C.UTF-8",
+        }
+        if doubles:
+            self.env["LD_LIBRARY_PATH"] = str(DOUBLES)
+        self._children: list[subprocess.Popen[str]] = []
+        self._recordings = 0
+
+    def __enter__(self) -> "Sandbox":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        wait_until(lambda: not self._kill_processes(), "the sandbox's processes to end")
+        for child in self._children:
+            with child:
+                child.kill()
+        shutil.rmtree(self.root)
+
+    def start(self, command: Command, **options: Any) -> subprocess.Popen[str]:
+        """Starts a command in a new session, with its output piped. Options go to Popen."""
+        defaults: dict[str, Any] = {
+            "cwd": self.work,
+            "env": self.env,
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "start_new_session": True,
+        }
+        child = subprocess.Popen(
+            command, encoding="utf-8", errors="replace", **(defaults | options)
+        )
+        self._children.append(child)
+        return child
+
+    def run(
+        self, command: Command, stdin: str = "", timeout_s: float = 120
+    ) -> subprocess.CompletedProcess[str]:
+        child = self.start(command, stdin=subprocess.PIPE)
+        stdout, stderr = child.communicate(stdin, timeout_s)
+        return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+
+    def output_of(self, command: Command) -> str:
+        """Runs a command that must succeed."""
+        done = self.run(command)
+        assert done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stderr}"
+        return done.stdout
+
+    def gputop(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        return self.run([GPUTOP, *arguments])
+
+    def record(self, *command: str | Path) -> Recorded:
+        self._recordings += 1
+        path = self.work / f"run-{self._recordings}.gputop"
+        done = self.gputop("record", "-o", path, "--", *command)
+        return Recorded(path, done.returncode, done.stdout, done.stderr)
+
+    def report(self, recording: str | Path) -> dict[str, Any]:
+        report: dict[str, Any] = json.loads(self.output_of([GPUTOP, "report", recording, "--json"]))
+        return report
+
+    def convert(self, recording: Path) -> ChromeTrace:
+        exported = Path(tempfile.mkdtemp(dir=self.root)) / "trace.json"
+        self.output_of([GPUTOP, "convert", recording, "-o", exported])
+        return ChromeTrace(exported)
+
+    def terminal(self, command: Command, size: tuple[int, int] = (120, 40)) -> Terminal:
+        """Starts a command in a terminal of so many columns and rows."""
+        return Terminal(command, Path(tempfile.mkdtemp(dir=self.root)), self.work, self.env, size)
+
+    def job_folders(self) -> list[Path]:
+        return sorted(path for path in self.tmp.glob(f"gputop-{os.getuid()}/*") if path.is_dir())
+
+    def job_output(self) -> str:
+        """The log of the only interactive job, with its CRLFs read as newlines."""
+        (log,) = self.tmp.glob(f"gputop-{os.getuid()}/*/output.log")
+        return log.read_text(encoding="utf-8", errors="replace")
+
+    def pids(self) -> list[int]:
+        """Every running process that came from this sandbox."""
+        return processes.started_with(_MARKER, str(self.root))
+
+    def _kill_processes(self) -> list[int]:
+        pids = self.pids()
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return pids
