@@ -89,7 +89,7 @@ def test_kernels_have_their_streams_and_shapes(run: Run) -> None:
 def test_graph_nodes_appear_one_by_one(run: Run) -> None:
     replays: dict[int, list[str]] = {}
     for node in run.trace.spans(*GPU_CATEGORIES):
-        if node.args.get("graph id"):
+        if node.args.get("in graph"):
             replays.setdefault(node.args["correlation"], []).append(node.category)
     nodes = ["gpu_memset", "kernel", "gpu_memcpy", "kernel"]
     assert list(replays.values()) == [nodes] * run.expected["replays"]
@@ -103,7 +103,7 @@ def test_all_work_is_tied_to_its_call(run: Run) -> None:
     for work in run.trace.spans(*GPU_CATEGORIES):
         call = calls[work.args["correlation"]]
         assert (
-            "GraphLaunch" if work.args.get("graph id") else call_names[work.category]
+            "GraphLaunch" if work.args.get("in graph") else call_names[work.category]
         ) in call.name
         delays_ns.append(work.start_ns - call.start_ns)
     print(

@@ -1,0 +1,214 @@
+/* records.h: what a trace is made of. Collectors, recordings and readers all use these.
+ *
+ * A trace is events plus the definitions that they refer to. Each kind of definition is numbered
+ * from 1, and id 0 means "unknown". Times are nanoseconds since the Unix epoch. Later releases
+ * append enumerators and fields; they never renumber or move them. */
+#ifndef GPUTOP_RECORDS_H
+#define GPUTOP_RECORDS_H
+
+#include <stdint.h>
+
+/* One span of work on a lane, or one reading of a counter (op 0, end_ns == start_ns). */
+struct gputop_event {
+    int64_t start_ns;
+    int64_t end_ns;
+    uint64_t value; /* kernel: graph id or 0; copy, memset, allocation: bytes; counter: reading */
+    uint32_t lane;
+    uint32_t op;
+    uint32_t stack;       /* of the host call; GPU work carries that of the call that launched it */
+    uint32_t correlation; /* equal, within a process, for a host call and its GPU work */
+};
+
+enum gputop_definition {
+    GPUTOP_DEF_STRING,
+    GPUTOP_DEF_FRAME,
+    GPUTOP_DEF_STACK,
+    GPUTOP_DEF_OP,
+    GPUTOP_DEF_RUN,
+    GPUTOP_DEF_FACT,
+    GPUTOP_DEF_DEVICE,
+    GPUTOP_DEF_PROCESS,
+    GPUTOP_DEF_LANE,
+    GPUTOP_DEF_GAP,
+    GPUTOP_DEF_NOTICE,
+};
+
+enum gputop_frame_kind {
+    GPUTOP_FRAME_NATIVE,
+    GPUTOP_FRAME_TRUNCATED, /* stands for the outer frames of a stack that was too deep */
+};
+
+struct gputop_frame {
+    uint64_t address;  /* in the module's own address space, or absolute without a module */
+    uint32_t kind;     /* enum gputop_frame_kind */
+    uint32_t module;   /* string: path */
+    uint32_t function; /* string: demangled name */
+    uint32_t file;     /* string */
+    uint32_t line;
+    uint32_t reserved;
+};
+
+/* A stack is its innermost frame and the stack of that frame's caller, whose id is lower. */
+struct gputop_stack {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+enum gputop_op_kind {
+    GPUTOP_OP_NONE,
+    GPUTOP_OP_KERNEL,
+    GPUTOP_OP_MEMCPY,
+    GPUTOP_OP_MEMSET,
+    GPUTOP_OP_HOST_TASK,
+};
+
+enum gputop_task {
+    GPUTOP_TASK_NONE,
+    GPUTOP_TASK_LAUNCH,
+    GPUTOP_TASK_GRAPH_LAUNCH,
+    GPUTOP_TASK_COPY,
+    GPUTOP_TASK_MEMSET,
+    GPUTOP_TASK_SYNC,
+    GPUTOP_TASK_ALLOCATION, /* frees too */
+    GPUTOP_TASK_MODULE,     /* loading code, instantiating a graph */
+};
+
+enum gputop_direction {
+    GPUTOP_COPY_UNKNOWN,
+    GPUTOP_COPY_HOST_TO_DEVICE,
+    GPUTOP_COPY_DEVICE_TO_HOST,
+    GPUTOP_COPY_DEVICE_TO_DEVICE,
+    GPUTOP_COPY_HOST_TO_HOST,
+    GPUTOP_COPY_PEER_TO_PEER,
+};
+
+enum gputop_memory {
+    GPUTOP_MEMORY_UNKNOWN,
+    GPUTOP_MEMORY_PAGEABLE,
+    GPUTOP_MEMORY_PINNED,
+    GPUTOP_MEMORY_DEVICE,
+    GPUTOP_MEMORY_ARRAY,
+    GPUTOP_MEMORY_MANAGED,
+};
+
+enum gputop_op_flag {
+    GPUTOP_OP_IN_GRAPH = 1, /* GPU work that a graph replayed */
+    GPUTOP_OP_CAPTURED = 2, /* a host call that went into a graph instead of running */
+    GPUTOP_OP_FAILED = 4,   /* a host call that returned an error */
+};
+
+/* What many events have in common: a kernel with its launch shape, a kind of copy, an API call. */
+struct gputop_op {
+    uint32_t kind;       /* enum gputop_op_kind */
+    uint32_t name;       /* string: demangled */
+    uint32_t short_name; /* string */
+    uint32_t flags;      /* enum gputop_op_flag */
+    uint32_t task;       /* enum gputop_task */
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t registers;
+    uint32_t static_shared_bytes;
+    uint32_t dynamic_shared_bytes;
+    uint32_t local_bytes;        /* per thread */
+    uint32_t direction;          /* enum gputop_direction */
+    uint32_t source_memory;      /* enum gputop_memory */
+    uint32_t destination_memory; /* enum gputop_memory */
+};
+
+enum gputop_run_state {
+    GPUTOP_RUN_RUNNING,
+    GPUTOP_RUN_EXITED,
+    GPUTOP_RUN_LOST, /* it ended, and nobody saw how */
+};
+
+/* The job. A trace has one, with id 1. */
+struct gputop_run {
+    int64_t start_ns;
+    int64_t end_ns;  /* the end, or the latest time at which it was known to be running */
+    uint32_t state;  /* enum gputop_run_state */
+    uint32_t status; /* as a shell reports it */
+    uint32_t job;    /* string: job id */
+    uint32_t command;
+    uint32_t host;
+    uint32_t reserved;
+};
+
+/* Something known about the run: a version, a commit, an allow-listed variable. */
+struct gputop_fact {
+    uint32_t key;   /* string */
+    uint32_t value; /* string */
+};
+
+struct gputop_device {
+    int64_t busy_ns;  /* over the whole run, overlapping work counted once */
+    int64_t first_ns; /* start of its first work, 0 if none */
+    int64_t last_ns;
+    uint64_t memory_bytes; /* 0 if unknown */
+    uint32_t number;       /* as nvidia-smi counts, where that is known */
+    uint32_t name;         /* string */
+    uint32_t uuid;         /* string */
+    uint32_t reserved;
+};
+
+enum gputop_process_state {
+    GPUTOP_PROCESS_DORMANT,
+    GPUTOP_PROCESS_TRACING,
+    GPUTOP_PROCESS_YIELDED, /* to another profiler */
+    GPUTOP_PROCESS_ENDED,
+};
+
+#define GPUTOP_NO_RANK UINT32_MAX
+
+struct gputop_process {
+    uint32_t pid;
+    uint32_t name;  /* string */
+    uint32_t rank;  /* or GPUTOP_NO_RANK */
+    uint32_t state; /* enum gputop_process_state */
+};
+
+enum gputop_lane_kind {
+    GPUTOP_LANE_NONE,
+    GPUTOP_LANE_STREAM,
+    GPUTOP_LANE_THREAD,
+    GPUTOP_LANE_COUNTER,
+};
+
+enum gputop_counter {
+    GPUTOP_COUNTER_MEMORY_BYTES,
+    GPUTOP_COUNTER_POWER_MILLIWATTS,
+    GPUTOP_COUNTER_TEMPERATURE_CELSIUS,
+};
+
+struct gputop_lane {
+    uint32_t kind;    /* enum gputop_lane_kind */
+    uint32_t process; /* 0 for a device's counter */
+    uint32_t device;  /* 0 for a thread */
+    uint32_t number;  /* stream id, thread id or enum gputop_counter */
+    uint32_t name;    /* string, optional */
+    uint32_t used;    /* 1 once it has had an event */
+};
+
+enum gputop_gap_reason {
+    GPUTOP_GAP_DROPPED,    /* events were discarded because memory was full */
+    GPUTOP_GAP_UNTIMED,    /* GPU work whose times never came or were invalid */
+    GPUTOP_GAP_UNLINKED,   /* GPU work that is shown, but whose host call is not known */
+    GPUTOP_GAP_NOT_TRACED, /* the collector was dormant, yielded or cut off */
+    GPUTOP_GAP_UNFLUSHED,  /* the process ended without sending its last events */
+    GPUTOP_GAP_UNRECORDED, /* counted in the totals, but left out of the recording */
+};
+
+/* What is missing from a stretch of the trace, and why. */
+struct gputop_gap {
+    int64_t from_ns;
+    int64_t to_ns;
+    uint64_t events; /* 0 where they could not be counted */
+    uint32_t reason; /* enum gputop_gap_reason */
+    uint32_t process;
+};
+
+/* One line that the user should read: a cause and its remedy. */
+struct gputop_notice {
+    uint32_t text; /* string; 0 if it has been withdrawn */
+};
+
+#endif

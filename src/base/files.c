@@ -1,0 +1,132 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+bool write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+bool read_all_at(int fd, void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(got, 0);
+    }
+    return true;
+}
+
+bool read_file_tail(const char *path, size_t max_size, struct bytes *out)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct stat info;
+    if (fstat(fd, &info) == 0 && (uint64_t)info.st_size > max_size)
+        lseek(fd, info.st_size - (off_t)max_size, SEEK_SET);
+    char block[16 * KIB];
+    ssize_t got = 0;
+    while (max_size > 0 && (got = read(fd, block, MIN(sizeof block, max_size))) > 0) {
+        bytes_append(out, block, (size_t)got);
+        max_size -= (size_t)got;
+    }
+    close(fd);
+    return got >= 0;
+}
+
+bool make_directories(const char *path)
+{
+    char *partial = xasprintf("%s/", path);
+    bool made = true;
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        made = mkdir(partial, 0700) == 0 || errno == EEXIST;
+        *slash = '/';
+    }
+    free(partial);
+    return made;
+}
+
+void close_other_descriptors(const int *kept, size_t count)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    if (!listing)
+        return;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        bool keep = fd <= STDERR_FILENO || fd == dirfd(listing);
+        for (size_t i = 0; i < count; i++)
+            keep |= fd == kept[i];
+        if (!keep)
+            close(fd);
+    }
+    closedir(listing);
+}
+
+void occupy_standard_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
+void release_standard_streams(void)
+{
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    if (null > STDERR_FILENO)
+        close(null);
+}
+
+bool disk_has_room(int fd, uint64_t size)
+{
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) != 0 || disk.f_blocks == 0)
+        return true; /* it does not say, so the write will */
+    uint64_t reserve = MIN((uint64_t)disk.f_blocks * disk.f_frsize / 20, 4 * GIB);
+    return (uint64_t)disk.f_bavail * disk.f_frsize >= reserve + size;
+}
+
+char *absolute_path(const char *path)
+{
+    char directory[PATH_MAX];
+    if (path[0] == '/' || !getcwd(directory, sizeof directory))
+        return xstrdup(path);
+    return xasprintf("%s/%s", strcmp(directory, "/") == 0 ? "" : directory, path);
+}
+
+char *installed_path(const char *relative)
+{
+    char root[PATH_MAX] = {0};
+    if (readlink("/proc/self/exe", root, sizeof root - 1) < 0)
+        return xstrdup(relative);
+    for (int level = 0; level < 2; level++) {
+        char *slash = strrchr(root, '/');
+        if (slash)
+            *slash = 0;
+    }
+    return xasprintf("%s/%s", root, relative);
+}

@@ -1,0 +1,49 @@
+/* cli.h: what the commands share: their options, their errors, and the trace that a word names. */
+#pragma once
+
+#include <signal.h>
+
+#include "hub/jobs.h"
+#include "trace/source.h"
+
+#define EXIT_USAGE 2
+
+enum option_bit {
+    OPTION_OUTPUT = 1 << 0,
+    OPTION_DIR = 1 << 1,
+    OPTION_MAX_SIZE = 1 << 2,
+    OPTION_EXIT = 1 << 3,
+    OPTION_JSON = 1 << 4,
+    OPTION_FROM = 1 << 5,
+    OPTION_TO = 1 << 6,
+    OPTION_ANONYMOUS = 1 << 7,
+    OPTION_REPLAY = 1 << 8,
+    OPTION_ALL = 1 << 9,
+};
+
+struct arguments {
+    const char *command_name; /* for messages; empty for `gputop -- COMMAND` */
+    unsigned given;           /* enum option_bit */
+    const char *output, *dir, *max_size, *from, *to;
+    char **words; /* what is not an option, ended by NULL */
+    int word_count;
+};
+
+/* Each returns the exit status. */
+int command_run(const struct arguments *arguments);
+int command_record(const struct arguments *arguments);
+int command_attach(const struct arguments *arguments);
+int command_list(const struct arguments *arguments);
+int command_view(const struct arguments *arguments);
+int command_report(const struct arguments *arguments);
+int command_convert(const struct arguments *arguments);
+
+/* These print one line on stderr, safe for a terminal, and return the exit status. */
+int fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int fail_usage(const struct arguments *arguments, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Writes the text to stdout and frees it. Returns the exit status. */
+int print_result(struct bytes *text);
+/* `before` is optional. */
+void block_all_signals(sigset_t *before);

@@ -1,0 +1,103 @@
+/* convert.c: `gputop convert FILE -o OUT`. */
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "cli/inputs.h"
+#include "formats/export.h"
+
+static atomic_bool interrupted;
+
+static void on_interrupt(int signal)
+{
+    (void)signal;
+    interrupted = true;
+}
+
+/* A time since the job began, or a share of its length. */
+static bool parse_moment(const char *text, const struct reply *status, int64_t *moment_ns)
+{
+    int64_t start_ns = catalog_run(status->catalog)->start_ns, offset_ns;
+    double share;
+    if (parse_percent(text, &share))
+        offset_ns =
+            (int64_t)(share * (double)(reply_status(status)->now_ns - start_ns)) + (share == 1);
+    else if (!parse_duration(text, &offset_ns))
+        return false;
+    *moment_ns = start_ns + offset_ns;
+    return true;
+}
+
+static int choose_window(const struct arguments *arguments, const struct reply *reply,
+                         struct extract *extract)
+{
+    const struct status *status = reply_status(reply);
+    int64_t start_ns = catalog_run(reply->catalog)->start_ns;
+    const char *bad = arguments->from && !parse_moment(arguments->from, reply, &extract->from_ns)
+                          ? arguments->from
+                      : arguments->to && !parse_moment(arguments->to, reply, &extract->to_ns)
+                          ? arguments->to
+                          : NULL;
+    if (bad)
+        return fail_usage(arguments, "'%s' is neither a time (90s, 1.5m) nor a share (25%%)", bad);
+    if (extract->from_ns >= extract->to_ns)
+        return fail_usage(arguments, "--from must come before --to");
+    if (status->complete_from_ns && status->events_to_ns == 0)
+        return fail("%s has only its summary left, which holds no events; `gputop report` reads it",
+                    arguments->words[0]);
+    if (extract->from_ns > status->now_ns)
+        return fail("--from %s is past the end: the trace is %s long", arguments->from,
+                    format_duration(status->now_ns - start_ns).text);
+    if (extract->from_ns < status->complete_from_ns)
+        tell("Events before %s are no longer in the recording.",
+             format_elapsed(status->complete_from_ns - start_ns).text);
+    return EXIT_SUCCESS;
+}
+
+static int write_out(const char *path, struct extract *extract)
+{
+    struct error err;
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (signal(endings[i], on_interrupt) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (!export_to(path, REPLACE_EXISTING, extract, &err))
+        return fail("%s", err.text);
+    print_warnings(extract->source);
+    tell("Wrote %s: %s event%s, %s of them kernels", path, format_count(extract->events).text,
+         plural(extract->events), format_count(extract->kernels).text);
+    return EXIT_SUCCESS;
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+int command_convert(const struct arguments *arguments)
+{
+    struct error err;
+    if (!arguments->output)
+        return fail_usage(arguments, "name the file to write with -o");
+    if (!export_check_path(arguments->output, &err))
+        return fail_usage(arguments, "%s", err.text);
+    if (arguments->word_count > 0 && is_same_file(arguments->words[0], arguments->output))
+        return fail("%s is the input; write to another file", arguments->output);
+    int status;
+    struct extract extract = {.source = open_input(arguments, PREFER_RECORDING, &status),
+                              WHOLE_RUN,
+                              .anonymous = arguments->given & OPTION_ANONYMOUS,
+                              .cancel = &interrupted};
+    if (!extract.source)
+        return status;
+    struct reply reply = {0};
+    status = extract_status(&extract, &reply, &err) ? choose_window(arguments, &reply, &extract)
+                                                    : fail("%s", err.text);
+    if (status == EXIT_SUCCESS)
+        status = write_out(arguments->output, &extract);
+    reply_free(&reply);
+    source_free(extract.source);
+    return status;
+}

@@ -1,0 +1,17 @@
+/* inputs.h: the trace that a word on the command line names: a file, or a job. */
+#pragma once
+
+#include "cli/cli.h"
+
+enum preference {
+    PREFER_HUB,       /* which is up to the moment */
+    PREFER_RECORDING, /* which reaches further back */
+};
+
+/* A job's hub or recording, or else its summary. */
+struct source *open_job(const struct job *job, enum preference preference, struct error *err);
+/* For a command that takes one FILE or JOB. On failure, says why and sets the exit status. */
+struct source *open_input(const struct arguments *arguments, enum preference preference,
+                          int *status);
+/* The trace's notices and gaps, on stderr. */
+void print_warnings(struct source *source);

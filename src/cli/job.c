@@ -1,0 +1,112 @@
+#include "cli/job.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "cli/inputs.h"
+#include "formats/export.h"
+#include "formats/report.h"
+
+#define SMALLEST_RECORDING MIB
+/* For the job's last processes to end after it, as workers do. */
+#define STRAGGLER_PATIENCE_NS (2 * SECOND)
+
+int start_job(const struct arguments *arguments, int terminal, struct launch *launch)
+{
+    struct error err;
+    sigset_t job_mask;
+    struct launch_options options = {.command = arguments->words,
+                                     .output = arguments->output,
+                                     .data_root = arguments->dir,
+                                     .terminal = terminal,
+                                     .job_mask = &job_mask};
+    if (arguments->word_count == 0)
+        return fail_usage(arguments, "name a command to run, after --");
+    if (arguments->output && !export_check_path(arguments->output, &err))
+        return fail_usage(arguments, "%s", err.text);
+    if (arguments->max_size && (!parse_size(arguments->max_size, &options.max_bytes) ||
+                                options.max_bytes < SMALLEST_RECORDING))
+        return fail_usage(arguments,
+                          "--max-size takes a size of at least 1M, such as 20G, not '%s'",
+                          arguments->max_size);
+    block_all_signals(&job_mask);
+    return launch_job(&options, launch, &err) ? EXIT_SUCCESS : fail("%s", err.text);
+}
+
+/* Lets the user out of a long export, which the hub then finishes alone. */
+static bool pause_unless_interrupted(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGINT);
+    sigaddset(&stop, SIGTERM);
+    struct timespec pause = timespec_from_ns(5 * MILLISECOND);
+    return sigtimedwait(&stop, NULL, &pause) < 0;
+}
+
+/* False if the hub is gone. */
+static bool wait_for_recording(const struct launch *launch, struct error *err)
+{
+    struct reply reply = {0};
+    int64_t deadline = monotonic_ns() + STRAGGLER_PATIENCE_NS;
+    bool answered;
+    while (
+        (answered = source_ask(launch->hub, &(struct query){.kind = QUERY_STATUS}, &reply, err)) &&
+        reply_status(&reply)->is_live) {
+        if ((!reply_status(&reply)->is_closing && monotonic_ns() > deadline) ||
+            !pause_unless_interrupted()) {
+            tell("The recording is not closed yet, and goes on until the job's last CUDA process "
+                 "ends: `gputop attach %s`.",
+                 launch->job.id);
+            break;
+        }
+    }
+    reply_free(&reply);
+    return answered;
+}
+
+static void print_summary(const struct launch *launch)
+{
+    struct error err;
+    struct source *left_behind = NULL, *source = launch->hub;
+    if (!source || !wait_for_recording(launch, &err)) {
+        tell("The recording ends early: %s. The job was not affected.",
+             source ? err.text : "the job's hub does not answer");
+        source = left_behind = open_job(&launch->job, PREFER_RECORDING, &err);
+    }
+    struct bytes text = {0};
+    if (source && report_write(source, REPORT_SUMMARY, &text, &err))
+        write_all(STDERR_FILENO, text.at, text.count);
+    else
+        tell("%s", err.text);
+    vector_free(&text);
+    source_free(left_behind);
+}
+
+int conclude_job(const struct arguments *arguments, const struct launch *launch,
+                 const struct job_watch *watch)
+{
+    if (watch->exec_errno) {
+        const char *program = arguments->words[0];
+        bool is_path = strchr(program, '/');
+        tell("cannot run %s: %s", program,
+             watch->exec_errno != ENOENT             ? strerror(watch->exec_errno)
+             : is_path && access(program, F_OK) == 0 ? "the interpreter that it names was not found"
+             : is_path                               ? "no such file"
+                                                     : "command not found");
+        return watch->status;
+    }
+    if (watch->status < 0)
+        return fail("the job's keeper was killed, so how job %s ends cannot be known",
+                    launch->job.id);
+    print_summary(launch);
+    if (arguments->output && access(arguments->output, F_OK) == 0)
+        tell("The trace is in %s", arguments->output);
+    else
+        tell("More: `gputop report %s`, `gputop view %s`", launch->job.id, launch->job.id);
+    return watch->status;
+}

@@ -1,0 +1,135 @@
+/* main.c: the command line: which commands and options there are, and their help. */
+#include <getopt.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "cli/cli.h"
+
+#define LAUNCH_OPTIONS (OPTION_OUTPUT | OPTION_DIR | OPTION_MAX_SIZE)
+
+static const struct command {
+    const char *name, *usage, *purpose;
+    int (*run)(const struct arguments *arguments);
+    unsigned options;
+    bool runs_job; /* so options end at its first word */
+} commands[] = {
+    {"", "[OPTIONS] -- COMMAND...", "run it and watch; without a terminal, record", command_run,
+     LAUNCH_OPTIONS | OPTION_EXIT, true},
+    {"record", "[OPTIONS] -- COMMAND...", "run it with no screen; a summary on stderr",
+     command_record, LAUNCH_OPTIONS, true},
+    {"attach", "[JOB|PID]", "watch a job that gputop started earlier", command_attach, OPTION_EXIT,
+     false},
+    {"list", "[--all]", "running and finished jobs on this host", command_list, OPTION_ALL, false},
+    {"view", "FILE|JOB", "browse or replay a recording", command_view, OPTION_REPLAY, false},
+    {"report", "FILE|JOB [--json]", "top kernels, copies and host calls", command_report,
+     OPTION_JSON, false},
+    {"convert", "FILE|JOB -o OUT", "write it for Perfetto, or cut a piece out", command_convert,
+     OPTION_OUTPUT | OPTION_FROM | OPTION_TO | OPTION_ANONYMOUS, false},
+};
+
+static const struct option_row {
+    enum option_bit bit;
+    const char *name, *value, *help;
+    size_t field; /* in struct arguments, if it has a value */
+} options[] = {
+    {OPTION_OUTPUT, "output", "FILE", "write the whole trace: .gputop, .json or .json.gz",
+     offsetof(struct arguments, output)},
+    {OPTION_MAX_SIZE, "max-size", "SIZE", "bound the recording (1G; with -o, no bound)",
+     offsetof(struct arguments, max_size)},
+    {OPTION_DIR, "dir", "DIR", "keep the recording and the log here, not in TMPDIR",
+     offsetof(struct arguments, dir)},
+    {OPTION_EXIT, "exit", NULL, "close the viewer when the job ends", 0},
+    {OPTION_ALL, "all", NULL, "older jobs too", 0},
+    {OPTION_REPLAY, "replay", NULL, "play it at its own pace", 0},
+    {OPTION_JSON, "json", NULL, "for programs", 0},
+    {OPTION_FROM, "from", "WHEN", "a time since the job began (90s) or a share (25%)",
+     offsetof(struct arguments, from)},
+    {OPTION_TO, "to", "WHEN", "the same, for the end", offsetof(struct arguments, to)},
+    {OPTION_ANONYMOUS, "anonymous", NULL, "leave out host, folders, arguments and variables", 0},
+};
+
+enum {
+    FIRST_OPTION = 256
+}; /* what getopt returns for options[0] */
+
+static int print_help(const struct command *asked)
+{
+    struct bytes out = {0};
+    bool general = asked == commands;
+    if (general)
+        bytes_append_text(&out, "gputop runs a CUDA job unchanged and shows its streams, kernels "
+                                "and launch stacks.\n\n");
+    for (const struct command *command = asked;
+         command < (general ? commands + COUNT_OF(commands) : asked + 1); command++) {
+        char *usage = xasprintf("%s%s%s", command->name, *command->name ? " " : "", command->usage);
+        bytes_printf(&out, "  gputop %-31s%s\n", usage, command->purpose);
+        free(usage);
+    }
+    bytes_append_text(&out, "\nOptions:\n");
+    for (const struct option_row *row = options; row < options + COUNT_OF(options); row++) {
+        char *form = xasprintf("%s--%s %s", row->bit == OPTION_OUTPUT ? "-o, " : "    ", row->name,
+                               row->value ? row->value : "");
+        if (asked->options & row->bit)
+            bytes_printf(&out, "  %-21s%s\n", form, row->help);
+        free(form);
+    }
+    bytes_printf(&out, "  %-21s%s\n", "-h, --help", general ? "this, or a command's own" : "this");
+    if (general)
+        bytes_printf(&out, "  %-21s%s\n\nIn the viewer, ? lists the keys.\n", "    --version",
+                     "the version");
+    return print_result(&out);
+}
+
+static int print_version(void)
+{
+    struct bytes out = {0};
+    bytes_append_text(&out, "gputop " GPUTOP_VERSION "\n");
+    return print_result(&out);
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+    struct arguments arguments = {.command_name = command->name};
+    struct option known[COUNT_OF(options) + 3] = {{"help", no_argument, NULL, 'h'},
+                                                  {"version", no_argument, NULL, 'V'}};
+    for (int i = 0; i < (int)COUNT_OF(options); i++)
+        known[i + 2] =
+            (struct option){options[i].name, options[i].value ? required_argument : no_argument,
+                            NULL, FIRST_OPTION + i};
+
+    for (int found; (found = getopt_long(argc, argv, command->runs_job ? "+:ho:" : ":ho:", known,
+                                         NULL)) != -1;) {
+        if (found == 'h' || found == 'V')
+            return found == 'h' ? print_help(command) : print_version();
+        if (found == '?' && optopt > 0 && optopt < FIRST_OPTION)
+            return fail_usage(&arguments, "unknown option -%c", optopt);
+        if (found == '?')
+            return fail_usage(&arguments, "unknown option %s", argv[optind - 1]);
+        if (found == ':')
+            return fail_usage(&arguments, "%s needs a value", argv[optind - 1]);
+        const struct option_row *row = &options[found == 'o' ? 0 : found - FIRST_OPTION];
+        if (!(command->options & row->bit))
+            return fail_usage(&arguments, "--%s does not go with this command", row->name);
+        if (row->value && (!*optarg || strcmp(optarg, "--") == 0))
+            return fail_usage(&arguments, "--%s needs a value", row->name);
+        arguments.given |= row->bit;
+        if (row->value)
+            *(const char **)(void *)((char *)&arguments + row->field) = optarg;
+    }
+    arguments.words = argv + optind;
+    arguments.word_count = argc - optind;
+    /* Otherwise a mistyped command, or one that a later version adds, would run as a job. */
+    if (command == commands && arguments.word_count > 0 && strcmp(argv[optind - 1], "--") != 0)
+        return fail_usage(&arguments, "'%s' is not a gputop command; to run it, put -- before it",
+                          argv[optind]);
+    return command->run(&arguments);
+}
+
+int main(int argc, char **argv)
+{
+    occupy_standard_streams();
+    for (size_t i = 1; argc > 1 && i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return run_command(&commands[i], argc - 1, argv + 1);
+    return run_command(&commands[0], argc, argv);
+}

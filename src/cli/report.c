@@ -1,0 +1,21 @@
+/* report.c: `gputop report FILE`. */
+#include "formats/report.h"
+#include "cli/inputs.h"
+
+int command_report(const struct arguments *arguments)
+{
+    int status;
+    struct source *source = open_input(arguments, PREFER_HUB, &status);
+    if (!source)
+        return status;
+    struct error err;
+    struct bytes text = {0};
+    bool as_json = arguments->given & OPTION_JSON;
+    if (as_json) /* the text has them in it */
+        print_warnings(source);
+    bool written = report_write(source, as_json ? REPORT_JSON : REPORT_TEXT, &text, &err);
+    status = written ? print_result(&text) : fail("%s", err.text);
+    vector_free(&text);
+    source_free(source);
+    return status;
+}

@@ -1,0 +1,185 @@
+#include "collector/activity.h"
+
+#include "base/clock.h"
+#include "collector/dictionary.h"
+
+#define KIND_COUNT 4
+#define DEADLOCKS_ON_DISABLE 130000 /* CUPTI 13.0 before its first update */
+/* How far outside the traced time a GPU's clock may drift before its times count as wild. */
+#define CLOCK_SLACK_NS (5 * SECOND)
+
+/* Copies and memsets are never left off: graphs with such nodes would leak. */
+static const CUpti_ActivityKind kinds[KIND_COUNT] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET};
+
+static struct {
+    uint64_t offset; /* CUPTI's clock minus the monotonic one, modulo 2^64 */
+    int64_t earliest_ns, latest_ns;
+} gpu_clock;
+
+/* CUPTI follows the wall clock, which can step. */
+static void pair_clocks(void)
+{
+    for (int attempt = 0; attempt < 4; attempt++) {
+        uint64_t stamp;
+        int64_t before = monotonic_ns();
+        if (cupti.GetTimestamp(&stamp) != CUPTI_SUCCESS)
+            stamp = (uint64_t)clock_read_ns(CLOCK_REALTIME);
+        int64_t after = monotonic_ns(), uncertainty = after - before;
+        uint64_t offset = stamp - (uint64_t)(before + uncertainty / 2);
+        gpu_clock.latest_ns = after + CLOCK_SLACK_NS;
+        /* A reading that agrees with the offset must not move it, or events would jitter. */
+        if (offset - gpu_clock.offset + (uint64_t)uncertainty <= 2 * (uint64_t)uncertainty)
+            return;
+        gpu_clock.offset = offset;
+    }
+}
+
+CUptiResult activity_enable(void)
+{
+    gpu_clock.earliest_ns = MAX(monotonic_ns() - CLOCK_SLACK_NS, 1);
+    CUptiResult result = buffers_register();
+    for (int i = 0; result == CUPTI_SUCCESS && i < KIND_COUNT; i++)
+        result = cupti.ActivityEnable(kinds[i]);
+    return result;
+}
+
+void activity_disable(void)
+{
+    for (int i = 0; cupti.version != DEADLOCKS_ON_DISABLE && i < KIND_COUNT; i++)
+        cupti.ActivityDisable(kinds[i]);
+}
+
+static struct gputop_event make_event(const struct gputop_op *op, uint64_t start, uint64_t end)
+{
+    struct gputop_event event = {.op = dictionary_define(MESSAGE_OP, op, sizeof *op)};
+    int64_t start_ns = (int64_t)(start - gpu_clock.offset);
+    int64_t end_ns = (int64_t)(end - gpu_clock.offset);
+    if (start != 0 && gpu_clock.earliest_ns <= start_ns && start_ns <= end_ns &&
+        end_ns <= gpu_clock.latest_ns) {
+        event.start_ns = start_ns;
+        event.end_ns = end_ns;
+        buffers_observe_work(end_ns - start_ns);
+    }
+    return event;
+}
+
+/* The fields that every kind of record has, under the same names but in different places. */
+#define EVENT_FROM(record, op, event_value, event)                                                 \
+    do {                                                                                           \
+        (op).flags = (record)->graphId ? GPUTOP_OP_IN_GRAPH : 0;                                   \
+        *(event) = make_event(&(op), (record)->start, (record)->end);                              \
+        (event)->value = (event_value);                                                            \
+        (event)->lane = define_stream((record)->deviceId, (record)->streamId);                     \
+        (event)->correlation = (record)->correlationId;                                            \
+    } while (0)
+
+static struct gputop_op kernel_op(const CUpti_ActivityKernel9 *kernel)
+{
+    return (struct gputop_op){
+        .kind = GPUTOP_OP_KERNEL,
+        .name = dictionary_string(kernel->name),
+        .grid = {kernel->gridX, kernel->gridY, kernel->gridZ},
+        .block = {kernel->blockX, kernel->blockY, kernel->blockZ},
+        .registers = kernel->registersPerThread,
+        .static_shared_bytes = kernel->staticSharedMemory,
+        .dynamic_shared_bytes = kernel->dynamicSharedMemory,
+        .local_bytes = kernel->localMemoryPerThread,
+    };
+}
+
+static enum gputop_memory memory_kind(unsigned kind)
+{
+    static const uint8_t known[] = {
+        [CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE] = GPUTOP_MEMORY_PAGEABLE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_PINNED] = GPUTOP_MEMORY_PINNED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE] = GPUTOP_MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_ARRAY] = GPUTOP_MEMORY_ARRAY,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED] = GPUTOP_MEMORY_MANAGED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC] = GPUTOP_MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = GPUTOP_MEMORY_MANAGED,
+    };
+    return kind < sizeof known ? known[kind] : GPUTOP_MEMORY_UNKNOWN;
+}
+
+static struct gputop_op copy_op(unsigned kind, unsigned source, unsigned destination)
+{
+    /* A CUDA array is device memory. */
+    static const uint8_t directions[] = {
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = GPUTOP_COPY_HOST_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = GPUTOP_COPY_HOST_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = GPUTOP_COPY_DEVICE_TO_HOST,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = GPUTOP_COPY_DEVICE_TO_HOST,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = GPUTOP_COPY_DEVICE_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = GPUTOP_COPY_DEVICE_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = GPUTOP_COPY_DEVICE_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = GPUTOP_COPY_DEVICE_TO_DEVICE,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = GPUTOP_COPY_HOST_TO_HOST,
+        [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = GPUTOP_COPY_PEER_TO_PEER,
+    };
+    return (struct gputop_op){
+        .kind = GPUTOP_OP_MEMCPY,
+        .direction = kind < sizeof directions ? directions[kind] : GPUTOP_COPY_UNKNOWN,
+        .source_memory = memory_kind(source),
+        .destination_memory = memory_kind(destination),
+    };
+}
+
+/* Newer CUPTIs only append to these structs, so their fields can be read from any version. */
+static bool convert(const CUpti_Activity *record, struct gputop_event *event)
+{
+    struct gputop_op op;
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+        const CUpti_ActivityKernel9 *kernel = (const void *)record;
+        op = kernel_op(kernel);
+        EVENT_FROM(kernel, op, kernel->graphId, event);
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+        const CUpti_ActivityMemcpy5 *copy = (const void *)record;
+        op = copy_op(copy->copyKind, copy->srcKind, copy->dstKind);
+        EVENT_FROM(copy, op, copy->bytes, event);
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
+        const CUpti_ActivityMemcpyPtoP4 *copy = (const void *)record;
+        op = copy_op(copy->copyKind, copy->srcKind, copy->dstKind);
+        EVENT_FROM(copy, op, copy->bytes, event);
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+        const CUpti_ActivityMemset4 *fill = (const void *)record;
+        op = (struct gputop_op){.kind = GPUTOP_OP_MEMSET,
+                                .destination_memory = memory_kind(fill->memoryKind)};
+        EVENT_FROM(fill, op, fill->bytes, event);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+uint64_t activity_read(struct activity_buffer *buffers,
+                       void (*consume)(const struct gputop_event *events, size_t count))
+{
+    size_t dropped = 0;
+    if (!buffers)
+        return buffers_take_lost();
+    pair_clocks();
+    for (struct activity_buffer *buffer = buffers, *next; buffer; buffer = next) {
+        CUpti_Activity *record = NULL;
+        CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+        struct gputop_event event;
+        while (buffer->valid_size > 0 &&
+               (result = cupti.ActivityGetNextRecord(buffer->records, buffer->valid_size,
+                                                     &record)) == CUPTI_SUCCESS)
+            if (convert(record, &event))
+                consume(&event, 1);
+        /* An invalid kind marks an incomplete record, whose launch the hub counts as untimed. */
+        if (result != CUPTI_ERROR_MAX_LIMIT_REACHED && result != CUPTI_ERROR_INVALID_KIND)
+            dictionary_printf(MESSAGE_NOTICE,
+                              "Some GPU work is missing: CUPTI could not read "
+                              "its own records (%s).",
+                              cupti_describe(result));
+        next = buffer->next;
+        buffer_release(buffer);
+    }
+    buffers_adapt(monotonic_ns());
+    if (cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) != CUPTI_SUCCESS)
+        dropped = 0;
+    return dropped + buffers_take_lost();
+}

@@ -1,0 +1,143 @@
+#include "collector/buffers.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "collector/pool.h"
+
+#define RECORD_BYTES 256 /* room for the largest record that we ask for */
+#define FEWEST_RECORDS 2
+#define MOST_RECORDS 508
+#define WORK_PER_BUFFER_NS (25.0 * MILLISECOND)
+/* A buffer costs the launching thread some tens of microseconds. */
+#define MOST_BUFFERS_PER_SECOND 250
+#define REMEMBERED_WORK_NS (400.0 * MILLISECOND)
+#define POOLS 3
+
+static struct pool pools[POOLS];
+static _Alignas(64) uint8_t scratch[16 * KIB];
+static struct activity_buffer *_Atomic completed;
+static _Atomic size_t records_per_buffer = 4; /* until something is known of the job */
+static _Atomic uint64_t lost;
+
+static struct {
+    double duration_sum, duration_square_sum;
+    double records_per_second;
+    uint64_t records;
+    int64_t since_ns;
+} recent;
+
+bool buffers_init(void)
+{
+    return pool_init(&pools[0], 2 * KIB, 2048) && pool_init(&pools[1], 32 * KIB, 256) &&
+           pool_init(&pools[2], 128 * KIB, 64);
+}
+
+static struct activity_buffer *allocate(size_t size)
+{
+    struct activity_buffer *buffer;
+    for (struct pool *pool = pools; pool < pools + POOLS; pool++) {
+        if (size <= pool->block_size && (buffer = pool_take(pool))) {
+            *buffer = (struct activity_buffer){.pool = pool, .size = size};
+            return buffer;
+        }
+    }
+    /* Queued graph launches can hold any number of records, all of which come back. */
+    int saved_errno = errno;
+    if ((buffer = reserve_memory(size)))
+        buffer->size = size;
+    errno = saved_errno;
+    return buffer;
+}
+
+static void CUPTIAPI on_request(uint8_t **records, size_t *size, size_t *max_records)
+{
+    *max_records = atomic_load_explicit(&records_per_buffer, memory_order_relaxed);
+    *size = MAX(*max_records, 4) * RECORD_BYTES;
+    struct activity_buffer *buffer = allocate(sizeof *buffer + *size);
+    /* Older CUPTIs crash when given no buffer. */
+    *records = buffer ? buffer->records : scratch;
+    if (!buffer)
+        *size = MIN(*size, sizeof scratch);
+}
+
+static void CUPTIAPI on_complete(CUcontext context, uint32_t stream, uint8_t *records, size_t size,
+                                 size_t valid_size)
+{
+    (void)context, (void)stream, (void)size;
+    if (records == scratch) {
+        lost += (valid_size + RECORD_BYTES - 1) / RECORD_BYTES;
+        return;
+    }
+    struct activity_buffer *buffer =
+        (struct activity_buffer *)(records - offsetof(struct activity_buffer, records));
+    buffer->valid_size = valid_size;
+    buffer->next = completed;
+    while (!atomic_compare_exchange_weak(&completed, &buffer->next, buffer))
+        continue;
+}
+
+CUptiResult buffers_register(void)
+{
+    /* With a buffer for each thread, a thread's last records wait for its next launches to finish:
+     * in training, for a whole backward pass. Older CUPTIs refuse this, and need not be told. */
+    uint8_t per_thread = 0;
+    size_t size = sizeof per_thread;
+    cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &size, &per_thread);
+    return cupti.ActivityRegisterCallbacks(on_request, on_complete);
+}
+
+struct activity_buffer *buffers_take_completed(void)
+{
+    struct activity_buffer *oldest_first = NULL;
+    for (struct activity_buffer *buffer = atomic_exchange(&completed, NULL), *next; buffer;
+         buffer = next) {
+        next = buffer->next;
+        buffer->next = oldest_first;
+        oldest_first = buffer;
+    }
+    return oldest_first;
+}
+
+void buffer_release(struct activity_buffer *buffer)
+{
+    if (buffer->pool)
+        pool_return(buffer->pool, buffer);
+    else
+        munmap(buffer, buffer->size);
+}
+
+uint64_t buffers_take_lost(void)
+{
+    return atomic_exchange(&lost, 0);
+}
+
+void buffers_observe_work(int64_t duration_ns)
+{
+    double duration = MIN((double)duration_ns, WORK_PER_BUFFER_NS);
+    if (recent.duration_sum > REMEMBERED_WORK_NS) {
+        recent.duration_sum /= 2;
+        recent.duration_square_sum /= 2;
+    }
+    recent.duration_sum += duration;
+    recent.duration_square_sum += duration * duration;
+    recent.records++;
+}
+
+void buffers_adapt(int64_t now_ns)
+{
+    if (recent.records == 0 || recent.duration_sum == 0 || now_ns <= recent.since_ns)
+        return;
+    double rate = (double)recent.records * SECOND / (double)(now_ns - recent.since_ns);
+    recent.records_per_second += (rate - recent.records_per_second) / 4;
+    recent.records = 0;
+    recent.since_ns = now_ns;
+
+    /* Weighted by time, not by count: it is a run of the long kernels that holds a buffer up. */
+    double typical_ns = recent.duration_square_sum / recent.duration_sum;
+    double records =
+        MAX(WORK_PER_BUFFER_NS / typical_ns, recent.records_per_second / MOST_BUFFERS_PER_SECOND);
+    records_per_buffer = (size_t)CLAMP(records, FEWEST_RECORDS, MOST_RECORDS);
+}

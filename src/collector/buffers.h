@@ -1,0 +1,30 @@
+/* buffers.h: the buffers that CUPTI fills with activity records.
+ *
+ * CUPTI keeps a buffer until all the work in it has finished, and a job that never synchronises
+ * always has work queued. So a buffer's size sets how late its records are, and is chosen to hold
+ * a few hundredths of a second of the job's recent work. */
+#pragma once
+
+#include <stdint.h>
+
+#include "collector/libraries.h"
+
+struct activity_buffer {
+    struct activity_buffer *next;
+    struct pool *pool; /* NULL if it was mapped on its own */
+    size_t size, valid_size;
+    _Alignas(64) uint8_t records[];
+};
+
+bool buffers_init(void);
+CUptiResult buffers_register(void);
+
+/* For the sender alone. */
+/* What CUPTI has handed back since the last call, oldest first. */
+struct activity_buffer *buffers_take_completed(void);
+void buffer_release(struct activity_buffer *buffer);
+/* Records written while there was no memory to keep them, since the last call. */
+uint64_t buffers_take_lost(void);
+void buffers_observe_work(int64_t duration_ns);
+/* Sizes the coming buffers by what has been observed. */
+void buffers_adapt(int64_t now_ns);

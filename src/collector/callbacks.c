@@ -1,0 +1,226 @@
+#include "collector/callbacks.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "collector/dictionary.h"
+#include "collector/driver_api.h"
+#include "collector/stacks.h"
+
+#define MAX_CALLBACK_ID 1024
+
+static struct traced_call {
+    struct driver_call api;
+    _Atomic uint32_t op; /* defined at first use */
+} traced[MAX_CALLBACK_ID];
+
+static CUpti_SubscriberHandle subscriber;
+static _Atomic uint32_t epoch;      /* counts subscriptions; 0 while muted */
+static _Atomic uint32_t generation; /* changes whenever a handle may have been freed */
+static atomic_bool fatal_error;
+
+static uint32_t define_op(const struct driver_call *api, uint32_t flags)
+{
+    struct gputop_op op = {.kind = GPUTOP_OP_HOST_TASK,
+                           .name = dictionary_string(api->name),
+                           .flags = flags,
+                           .task = api->task};
+    return dictionary_define(MESSAGE_OP, &op, sizeof op);
+}
+
+/* The entry for a handle, whose id is 0 if it has to be looked up. */
+static struct cached_handle *cached(struct thread *thread, const void *handle, const void *context)
+{
+    uint64_t hash = hash_number((uintptr_t)handle + (uintptr_t)context) >> 32;
+    struct cached_handle *entry = &thread->handles[hash % HANDLE_CACHE_SIZE];
+    uint32_t now = atomic_load_explicit(&generation, memory_order_relaxed);
+    if (entry->handle != handle || entry->context != context || entry->generation != now)
+        *entry = (struct cached_handle){.handle = handle, .context = context, .generation = now};
+    return entry;
+}
+
+static uint32_t target_stream(struct thread *thread, const struct driver_call *api,
+                              const CUpti_CallbackData *data)
+{
+    if (!api->stream || !data->context)
+        return 0;
+    CUstream stream = api->stream(data->functionParams);
+    bool per_thread = stream ? stream == CU_STREAM_PER_THREAD : api->per_thread_stream;
+    struct cached_handle *entry =
+        cached(thread, per_thread ? CU_STREAM_PER_THREAD : stream, data->context);
+    if (per_thread || stream == CU_STREAM_LEGACY)
+        stream = NULL;
+    uint32_t number, ordinal;
+    if (entry->id == 0 &&
+        cupti.GetStreamIdEx(data->context, stream, per_thread, &number) == CUPTI_SUCCESS &&
+        cupti.GetDeviceId(data->context, &ordinal) == CUPTI_SUCCESS)
+        entry->id = define_stream(ordinal, number);
+    return entry->id;
+}
+
+static uint32_t kernel_name(struct thread *thread, const char *symbol)
+{
+    if (!symbol)
+        return 0;
+    struct cached_handle *entry = cached(thread, symbol, NULL);
+    if (entry->id == 0)
+        entry->id = dictionary_string(symbol);
+    return entry->id;
+}
+
+static uint64_t call_value(struct thread *thread, const struct driver_call *api,
+                           const CUpti_CallbackData *data)
+{
+    if (api->task == GPUTOP_TASK_LAUNCH)
+        return launch_value(target_stream(thread, api, data),
+                            kernel_name(thread, data->symbolName));
+    if (api->task == GPUTOP_TASK_GRAPH_LAUNCH)
+        return launch_value(target_stream(thread, api, data), 0);
+    return api->allocated_bytes ? api->allocated_bytes(data->functionParams) : 0;
+}
+
+static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
+{
+    struct thread *thread = thread_current();
+    if (thread && thread->epoch != current_epoch) {
+        /* Calls that were open when tracing stopped will never be seen to return. */
+        for (; thread->depth > 0; thread->depth--)
+            thread->calls[thread->depth - 1].start_ns = 0;
+        memset(thread->handles, 0, sizeof thread->handles);
+        thread->epoch = current_epoch;
+    }
+    if (!thread || thread->depth == MAX_CALL_DEPTH) {
+        threads_count_dropped();
+        return;
+    }
+    struct traced_call *call = &traced[id];
+    if (call->op == 0)
+        call->op = define_op(&call->api, 0);
+    struct gputop_event event = {.value = call_value(thread, &call->api, data),
+                                 .op = call->op,
+                                 .stack = stack_capture(thread),
+                                 .correlation = data->correlationId};
+    struct open_call *open = &thread->calls[thread->depth++];
+    open->callback_id = id;
+    open->captured = false;
+    event.start_ns = monotonic_ns(); /* last, so that our own work is not charged to the call */
+    thread_open_call(open, &event);
+}
+
+static struct open_call *innermost_call(struct thread *thread)
+{
+    return thread && thread->depth > 0 ? &thread->calls[thread->depth - 1] : NULL;
+}
+
+static void exit_call(uint32_t id, const CUpti_CallbackData *data)
+{
+    int64_t end_ns = monotonic_ns();
+    struct thread *thread = thread_current_if_known();
+    struct open_call *open = innermost_call(thread);
+    if (!open || open->callback_id != id || open->correlation != data->correlationId)
+        return;
+    const CUresult *result = data->functionReturnValue;
+    uint32_t flags = (result && *result != CUDA_SUCCESS ? GPUTOP_OP_FAILED : 0) |
+                     (open->captured ? GPUTOP_OP_CAPTURED : 0);
+    thread_close_call(thread, open, flags ? define_op(&traced[id].api, flags) : open->op, end_ns);
+    thread->depth--;
+}
+
+static void on_resource(uint32_t id)
+{
+    if (id != CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+        generation++;
+        return;
+    }
+    /* A call that makes a graph node is being captured, and runs nothing now. */
+    struct open_call *open = innermost_call(thread_current_if_known());
+    if (open && traced[open->callback_id].api.task != GPUTOP_TASK_MODULE &&
+        traced[open->callback_id].api.task != GPUTOP_TASK_GRAPH_LAUNCH)
+        open->captured = true;
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *payload)
+{
+    (void)unused;
+    uint32_t current_epoch = atomic_load_explicit(&epoch, memory_order_acquire);
+    if (current_epoch == 0)
+        return;
+    int saved_errno = errno;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_CALLBACK_ID) {
+        const CUpti_CallbackData *data = payload;
+        if (data->callbackSite == CUPTI_API_ENTER)
+            enter_call(id, data, current_epoch);
+        else
+            exit_call(id, data);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+        on_resource(id);
+    } else if (domain == CUPTI_CB_DOMAIN_STATE) {
+        const CUpti_StateData *state = payload;
+        const char *cause = state ? state->notification.message : NULL;
+        dictionary_printf(MESSAGE_NOTICE, "Tracing stopped: CUPTI shut itself down (%s).",
+                          cause ? cause : "fatal error");
+        fatal_error = true;
+    }
+    errno = saved_errno;
+}
+
+static CUptiResult enable_driver_calls(void)
+{
+    static bool described;
+    CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED; /* unless some call can be traced */
+    for (uint32_t id = 1; id < MAX_CALLBACK_ID; id++) {
+        const char *name = NULL;
+        if (!described &&
+            cupti.GetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name)
+            driver_call_describe(name, &traced[id].api);
+        if (traced[id].api.task == GPUTOP_TASK_NONE)
+            continue;
+        CUptiResult enabled = cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        if (result != CUPTI_SUCCESS)
+            result = enabled;
+    }
+    described = true;
+    return result;
+}
+
+CUptiResult callbacks_subscribe(void)
+{
+    static const CUpti_CallbackId resources[] = {
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
+    static uint32_t subscriptions;
+
+    CUptiResult result = cupti.Subscribe(&subscriber, on_callback, NULL);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    result = enable_driver_calls();
+    for (size_t i = 0; result == CUPTI_SUCCESS && i < sizeof resources / sizeof *resources; i++)
+        result = cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
+    if (result != CUPTI_SUCCESS) {
+        cupti.Unsubscribe(subscriber);
+        return result;
+    }
+    /* CUPTI 12.1 lacks this domain, and works without it. */
+    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    epoch = ++subscriptions;
+    return CUPTI_SUCCESS;
+}
+
+void callbacks_unsubscribe(void)
+{
+    callbacks_mute();
+    cupti.Unsubscribe(subscriber);
+}
+
+void callbacks_mute(void)
+{
+    epoch = 0;
+}
+
+bool callbacks_saw_fatal_error(void)
+{
+    return fatal_error;
+}

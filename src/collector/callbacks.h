@@ -1,0 +1,11 @@
+/* callbacks.h: host tasks, timed and given a stack on the job's own threads. */
+#pragma once
+
+#include "collector/libraries.h"
+
+CUptiResult callbacks_subscribe(void);
+void callbacks_unsubscribe(void);
+/* Makes every callback return at once, without a call to CUPTI. */
+void callbacks_mute(void);
+/* True once CUPTI has said that it shut itself down. */
+bool callbacks_saw_fatal_error(void);

@@ -1,0 +1,23 @@
+/* dictionary.h: the definitions that this process's events refer to, each kept once.
+ *
+ * They are stored as the messages that announce them, in order, so a new connection is brought up
+ * to date by sending the whole again. Thread-safe; only adding a definition takes a lock. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "ipc/protocol.h"
+
+bool dictionary_init(void);
+/* 0 if it has not been defined. */
+uint32_t dictionary_find(enum message_type type, const void *payload, size_t size);
+/* 0 if the dictionary is full. */
+uint32_t dictionary_define(enum message_type type, const void *payload, size_t size);
+/* A string definition, cut at MAX_NAME_BYTES. 0 for NULL. */
+uint32_t dictionary_string(const char *text);
+/* A fact or a notice. */
+void dictionary_printf(enum message_type type, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* All definitions so far. What has been returned never changes. */
+const uint8_t *dictionary_messages(size_t *size);

@@ -1,0 +1,114 @@
+/* inject.c: the collector's way in. The driver loads us, by CUDA_INJECTION64_PATH, in cuInit. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "collector/buffers.h"
+#include "collector/callbacks.h"
+#include "collector/dictionary.h"
+#include "collector/link.h"
+#include "collector/sender.h"
+#include "collector/stacks.h"
+#include "ipc/socket.h"
+
+__attribute__((visibility("default"))) int InitializeInjection(void);
+
+static pid_t traced_pid;
+
+static uint32_t read_rank(void)
+{
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                            "SLURM_PROCID", NULL};
+    for (const char *const *name = variables; *name; name++) {
+        const char *value = getenv(*name);
+        if (value && *value >= '0' && *value <= '9')
+            return (uint32_t)strtoul(value, NULL, 10);
+    }
+    return GPUTOP_NO_RANK;
+}
+
+static bool matches_any(const char *const *patterns, const char *text)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Recordings get passed around, so they hold only variables that tune a job. */
+static void describe_environment(void)
+{
+    static const char *const allowed[] = {"NCCL_*",
+                                          "TORCH_*",
+                                          "PYTORCH_*",
+                                          "OMP_*",
+                                          "XLA_FLAGS=*",
+                                          "WORLD_SIZE=*",
+                                          "LOCAL_WORLD_SIZE=*",
+                                          "CUDA_VISIBLE_DEVICES=*",
+                                          "CUDA_LAUNCH_BLOCKING=*",
+                                          NULL};
+    static const char *const secret[] = {"*TOKEN*=*", "*SECRET*=*", "*PASS*=*", "*KEY*=*", NULL};
+    for (char **entry = environ; entry && *entry; entry++)
+        if (matches_any(allowed, *entry) && !matches_any(secret, *entry))
+            dictionary_printf(MESSAGE_FACT, "$%s", *entry);
+}
+
+static struct hello make_hello(void)
+{
+    struct hello hello = {
+        .version = PROTOCOL_VERSION,
+        .role = PEER_COLLECTOR,
+        .instance = hash_number((uint64_t)monotonic_ns()) ^ (uint64_t)getpid(),
+        .pid = (uint32_t)getpid(),
+        .rank = read_rank(),
+    };
+    snprintf(hello.name, sizeof hello.name, "%s", program_invocation_short_name);
+    return hello;
+}
+
+/* CUDA does not work in the child of a process that started it, so there is nothing to trace. */
+static void in_forked_child(void)
+{
+    callbacks_mute();
+    link_close_in_child();
+    stacks_resume_after_fork();
+}
+
+static void at_exit(void)
+{
+    if (getpid() == traced_pid)
+        sender_finish();
+}
+
+static void start(void)
+{
+    const char *job_id = getenv(JOB_ID_VARIABLE);
+    char socket_path[MAX_SOCKET_PATH];
+    struct hello hello = make_hello();
+    if (!job_id || !job_socket_path(job_id, socket_path) || !dictionary_init() || !threads_init() ||
+        !buffers_init() || !link_init(socket_path, &hello))
+        return;
+    describe_environment();
+    pthread_atfork(stacks_pause_for_fork, stacks_resume_after_fork, in_forked_child);
+    if (sender_start()) {
+        traced_pid = getpid();
+        atexit(at_exit);
+    }
+}
+
+/* Whatever fails, the job runs on untraced. */
+int InitializeInjection(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, start);
+    errno = saved_errno;
+    return 1;
+}

@@ -1,0 +1,40 @@
+/* libraries.h: the job's own CUPTI and driver, opened at run time. */
+#pragma once
+
+#include <cupti.h>
+#include <stdbool.h>
+
+#define CUPTI_FUNCTIONS(X)                                                                         \
+    X(GetVersion)                                                                                  \
+    X(GetResultString)                                                                             \
+    X(GetTimestamp)                                                                                \
+    X(GetCallbackName)                                                                             \
+    X(GetDeviceId)                                                                                 \
+    X(GetStreamIdEx)                                                                               \
+    X(Subscribe)                                                                                   \
+    X(Unsubscribe)                                                                                 \
+    X(EnableCallback)                                                                              \
+    X(ActivityRegisterCallbacks)                                                                   \
+    X(ActivitySetAttribute)                                                                        \
+    X(ActivityEnable)                                                                              \
+    X(ActivityDisable)                                                                             \
+    X(ActivityFlushAll)                                                                            \
+    X(ActivityGetNextRecord)                                                                       \
+    X(ActivityGetNumDroppedRecords)
+
+/* cupti.Subscribe is cuptiSubscribe, and so on, once libraries_open has succeeded. */
+extern struct cupti_functions {
+#define DECLARE(name) __typeof__(cupti##name) *(name);
+    CUPTI_FUNCTIONS(DECLARE)
+#undef DECLARE
+    uint32_t version;
+} cupti;
+
+/* On failure, leaves a notice with the remedy. */
+bool libraries_open(void);
+const char *cupti_describe(CUptiResult result);
+
+/* The definition of a stream on the device with this CUDA ordinal. */
+uint32_t define_stream(uint32_t ordinal, uint32_t number);
+/* Defines the devices of those streams. For the sender alone: a callback may not call CUDA. */
+void define_new_devices(void);

@@ -1,0 +1,31 @@
+/* link.h: the connection to the hub. It never waits for the hub: what does not fit in a bounded
+ * outbox is dropped and counted. Definitions always go out ahead of what follows them.
+ * Used by the sender, and before it starts. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "ipc/protocol.h"
+
+bool link_init(const char *socket_path, const struct hello *hello);
+/* True if it is connected, or has just connected. */
+bool link_connect(void);
+bool link_is_up(void);
+/* Counts connections, so that the sender can tell when to say things again. */
+unsigned link_generation(void);
+
+/* False if it did not fit. */
+bool link_queue(enum message_type type, const void *payload, size_t size);
+void link_queue_events(const struct gputop_event *events, size_t count);
+/* Events that did not fit, or were unsent when a connection broke, since the last call. */
+uint64_t link_take_dropped(void);
+
+/* Sends and listens until the deadline or, if `until_sent`, until all is sent. Returns false if
+ * nothing went out. */
+bool link_exchange(int64_t deadline_ns, bool until_sent);
+bool link_has_unsent(void);
+/* The state that the hub last asked for. */
+enum gputop_process_state link_wanted_state(void);
+
+/* In a forked child, whose copy of the socket would hide its parent's death from the hub. */
+void link_close_in_child(void);

@@ -1,0 +1,181 @@
+#include "collector/sender.h"
+
+#include <errno.h>
+#include <semaphore.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "collector/activity.h"
+#include "collector/link.h"
+#include "collector/threads.h"
+#include "collector/tracing.h"
+
+#define TICK_NS (20 * MILLISECOND)
+#define RECONNECT_NS (500 * MILLISECOND)
+#define STALLED_HUB_NS SECOND
+#define EXIT_PATIENCE_NS (5 * SECOND)
+#define MAX_OPEN_CALLS 1024
+
+static sem_t finish_asked, finished;
+
+/* CUPTI numbers calls from 1 again after each subscription; the hub sees one rising series. */
+static uint32_t correlation_base, newest_correlation;
+
+static struct {
+    unsigned generation;
+    uint32_t state;
+    size_t open_calls;
+} told;
+
+static struct gputop_gap loss = {.reason = GPUTOP_GAP_DROPPED};
+static struct gputop_gap untraced = {.reason = GPUTOP_GAP_NOT_TRACED};
+
+static void queue_events(const struct gputop_event *events, size_t count)
+{
+    define_new_devices();
+    for (size_t i = 0; i < count; i++) {
+        struct gputop_event event = events[i];
+        newest_correlation = event.correlation += correlation_base;
+        link_queue_events(&event, 1);
+    }
+}
+
+static void queue_open_calls(void)
+{
+    static struct gputop_event calls[MAX_OPEN_CALLS];
+    bool tracing = tracing_state() == GPUTOP_PROCESS_TRACING;
+    size_t count = tracing ? threads_read_open_calls(calls, MAX_OPEN_CALLS) : 0;
+    for (size_t i = 0; i < count; i++)
+        calls[i].correlation += correlation_base;
+    define_new_devices();
+    if ((count || told.open_calls) && link_queue(MESSAGE_OPEN_CALLS, calls, count * sizeof *calls))
+        told.open_calls = count;
+}
+
+/* A gap that cannot be queued stays open, and grows. */
+static void queue_gaps(void)
+{
+    int64_t now = monotonic_ns();
+    loss.to_ns = now;
+    if (loss.events == 0 || link_queue(MESSAGE_GAP, &loss, sizeof loss)) {
+        loss.from_ns = now;
+        loss.events = 0;
+    }
+    bool tracing = tracing_state() == GPUTOP_PROCESS_TRACING;
+    if (!tracing)
+        untraced.to_ns = now;
+    if (untraced.to_ns <= untraced.from_ns || link_queue(MESSAGE_GAP, &untraced, sizeof untraced))
+        untraced.from_ns = now;
+}
+
+static void queue_state(uint32_t state)
+{
+    if ((told.generation != link_generation() || told.state != state) &&
+        link_queue(MESSAGE_STATE, &state, sizeof state)) {
+        told.generation = link_generation();
+        told.state = state;
+    }
+}
+
+/* The order makes sure that the hub hears of a host call before the GPU work that it launched. */
+static void gather(void)
+{
+    struct activity_buffer *buffers = buffers_take_completed();
+    queue_open_calls();
+    loss.events += threads_drain(queue_events);
+    loss.events += activity_read(buffers, queue_events);
+    loss.events += link_take_dropped();
+    queue_gaps();
+}
+
+static void follow_hub(void)
+{
+    bool tracing = tracing_state() == GPUTOP_PROCESS_TRACING;
+    bool wanted = link_wanted_state() == GPUTOP_PROCESS_TRACING;
+    if (tracing && !wanted) {
+        tracing_flush(false);
+        tracing_stop();
+        gather();
+        /* Clear of the ids of calls that were in flight or untraced. */
+        correlation_base = newest_correlation + (1U << 20);
+    } else if (wanted && !tracing) {
+        queue_gaps();
+        tracing_start();
+    }
+}
+
+static bool wait_for(sem_t *semaphore, int64_t duration_ns)
+{
+    struct timespec deadline = timespec_from_ns(clock_read_ns(CLOCK_REALTIME) + duration_ns);
+    while (sem_timedwait(semaphore, &deadline) != 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+static void send_everything(void)
+{
+    while (link_has_unsent() && link_exchange(monotonic_ns() + STALLED_HUB_NS, true))
+        continue;
+}
+
+static void say_goodbye(void)
+{
+    link_exchange(0, false); /* notices a broken connection while the events are still ours */
+    if (!link_connect())
+        return;
+    tracing_flush(true);
+    gather();
+    send_everything();
+    if (link_has_unsent())
+        return;
+    queue_gaps();
+    queue_state(GPUTOP_PROCESS_ENDED);
+    send_everything();
+}
+
+static void *run(void *unused)
+{
+    (void)unused;
+    for (int64_t next_tick = 0; !wait_for(&finish_asked, link_is_up() ? 0 : RECONNECT_NS);) {
+        link_connect();
+        follow_hub();
+        tracing_flush(false);
+        gather();
+        queue_state(tracing_state());
+        next_tick = MAX(next_tick + TICK_NS, monotonic_ns() + TICK_NS / 4);
+        link_exchange(next_tick, false);
+        /* A connection that the job closed can be had again at once, with tracing unbroken. */
+        if (!link_is_up() && !link_connect())
+            follow_hub();
+    }
+    say_goodbye();
+    sem_post(&finished);
+    return NULL;
+}
+
+bool sender_start(void)
+{
+    sem_init(&finish_asked, 0, 0);
+    sem_init(&finished, 0, 0);
+    loss.from_ns = untraced.from_ns = monotonic_ns();
+    if (link_connect()) {
+        tracing_start();
+        /* Even a process that dies at once is known to have started CUDA. */
+        queue_state(tracing_state());
+        link_exchange(0, true);
+    }
+    pthread_t thread;
+    if (!thread_start(&thread, "gputop-sender", run, NULL)) {
+        tracing_stop();
+        return false;
+    }
+    pthread_detach(thread);
+    return true;
+}
+
+void sender_finish(void)
+{
+    sem_post(&finish_asked);
+    wait_for(&finished, EXIT_PATIENCE_NS);
+}

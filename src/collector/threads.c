@@ -1,0 +1,165 @@
+#include "collector/threads.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "collector/dictionary.h"
+#include "collector/pool.h"
+
+#define PAGE_EVENTS 102 /* 4 KiB */
+
+/* A thread's queue is a chain of pages from one shared pool: a burst on one thread can use all of
+ * it, and a quiet thread holds a single page. */
+struct page {
+    struct page *_Atomic next;
+    _Atomic uint32_t count;
+    struct gputop_event events[PAGE_EVENTS];
+};
+
+static struct pool pages;
+static struct thread *_Atomic all_threads;
+static _Atomic uint64_t dropped;
+static pthread_key_t exit_key;
+static _Thread_local struct thread *current;
+
+/* The state, with whatever is still queued in it, passes to the next new thread. */
+static void on_thread_exit(void *state)
+{
+    current = NULL;
+    ((struct thread *)state)->owned = false;
+}
+
+bool threads_init(void)
+{
+    return pool_init(&pages, sizeof(struct page), POOL_MAX_BLOCKS) &&
+           pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+static struct thread *adopt_or_create(void)
+{
+    for (struct thread *thread = all_threads; thread; thread = thread->next)
+        if (!thread->owned && !atomic_exchange(&thread->owned, true))
+            return thread;
+    struct thread *thread = calloc(1, sizeof *thread);
+    if (!thread)
+        return NULL;
+    thread->owned = true;
+    thread->next = all_threads;
+    while (!atomic_compare_exchange_weak(&all_threads, &thread->next, thread))
+        continue;
+    return thread;
+}
+
+struct thread *thread_current(void)
+{
+    if (current || !(current = adopt_or_create()))
+        return current;
+    struct wire_thread identity = {.tid = (uint32_t)syscall(SYS_gettid)};
+    prctl(PR_GET_NAME, identity.name);
+    current->lane = dictionary_define(MESSAGE_THREAD, &identity, sizeof identity);
+    current->epoch = 0; /* nothing that an earlier owner left open or cached applies */
+    pthread_setspecific(exit_key, current);
+    return current;
+}
+
+struct thread *thread_current_if_known(void)
+{
+    return current;
+}
+
+void thread_open_call(struct open_call *call, const struct gputop_event *event)
+{
+    atomic_store_explicit(&call->value, event->value, memory_order_release);
+    atomic_store_explicit(&call->op, event->op, memory_order_release);
+    atomic_store_explicit(&call->stack, event->stack, memory_order_release);
+    atomic_store_explicit(&call->correlation, event->correlation, memory_order_release);
+    atomic_store_explicit(&call->start_ns, event->start_ns, memory_order_release);
+}
+
+static struct gputop_event read_call(const struct thread *thread, const struct open_call *call)
+{
+    struct gputop_event event = {.start_ns = call->start_ns};
+    event.value = call->value;
+    event.lane = thread->lane;
+    event.op = call->op;
+    event.stack = call->stack;
+    event.correlation = call->correlation;
+    return event;
+}
+
+static struct page *page_with_room(struct thread *thread)
+{
+    struct page *last = thread->writing;
+    if (last && atomic_load_explicit(&last->count, memory_order_relaxed) < PAGE_EVENTS)
+        return last;
+    struct page *page = pool_take(&pages);
+    if (!page)
+        return NULL;
+    page->next = NULL;
+    page->count = 0;
+    *(last ? &last->next : &thread->reading) = page;
+    return thread->writing = page;
+}
+
+void thread_close_call(struct thread *thread, struct open_call *call, uint32_t op, int64_t end_ns)
+{
+    struct page *page = page_with_room(thread);
+    if (page) {
+        uint32_t count = atomic_load_explicit(&page->count, memory_order_relaxed);
+        page->events[count] = read_call(thread, call);
+        page->events[count].op = op;
+        page->events[count].end_ns = end_ns;
+        atomic_store_explicit(&page->count, count + 1, memory_order_release);
+    } else {
+        threads_count_dropped();
+    }
+    atomic_store_explicit(&call->start_ns, 0, memory_order_release);
+}
+
+void threads_count_dropped(void)
+{
+    dropped++;
+}
+
+bool threads_any_unwinding(void)
+{
+    for (const struct thread *thread = all_threads; thread; thread = thread->next)
+        if (thread->unwinding && thread != current)
+            return true;
+    return false;
+}
+
+size_t threads_read_open_calls(struct gputop_event *calls, size_t capacity)
+{
+    size_t count = 0;
+    for (const struct thread *thread = all_threads; thread; thread = thread->next) {
+        for (int depth = 0; depth < MAX_CALL_DEPTH && count < capacity; depth++) {
+            const struct open_call *call = &thread->calls[depth];
+            calls[count] = read_call(thread, call);
+            count += calls[count].start_ns != 0 && calls[count].start_ns == call->start_ns;
+        }
+    }
+    return count;
+}
+
+uint64_t threads_drain(void (*consume)(const struct gputop_event *events, size_t count))
+{
+    for (struct thread *thread = all_threads; thread; thread = thread->next) {
+        for (struct page *page; (page = thread->reading);) {
+            /* In this order: a page that has a successor is complete. */
+            struct page *next = page->next;
+            uint32_t count = page->count;
+            if (count > thread->read_count)
+                consume(page->events + thread->read_count, count - thread->read_count);
+            thread->read_count = next ? 0 : count;
+            if (!next)
+                break;
+            thread->reading = next;
+            pool_return(&pages, page);
+        }
+    }
+    return atomic_exchange(&dropped, 0);
+}

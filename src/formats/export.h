@@ -1,0 +1,16 @@
+/* export.h: writing a window of any source to a file, whole or not at all. */
+#pragma once
+
+#include "formats/extract.h"
+
+/* False, with the extensions that there are in err, if no format has the path's. */
+bool export_check_path(const char *path, struct error *err);
+
+enum existing_file {
+    REPLACE_EXISTING,
+    KEEP_EXISTING
+};
+
+/* The path's extension picks the format. Keeping an existing file fails with errno EEXIST. */
+bool export_to(const char *path, enum existing_file existing, struct extract *extract,
+               struct error *err);

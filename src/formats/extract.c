@@ -1,0 +1,89 @@
+#include "formats/extract.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static uint32_t without_folder(struct catalog *catalog, uint32_t path)
+{
+    return catalog_string(catalog, path_name(catalog_text(catalog, path)));
+}
+
+/* Writers copy only the strings that something refers to, so dropping references is enough. */
+static void anonymise(struct catalog *catalog)
+{
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_FRAME); id++) {
+        struct gputop_frame *frame = catalog_edit(catalog, GPUTOP_DEF_FRAME, id);
+        frame->module = without_folder(catalog, frame->module);
+        frame->file = without_folder(catalog, frame->file);
+    }
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++)
+        ((struct gputop_device *)catalog_edit(catalog, GPUTOP_DEF_DEVICE, id))->uuid = 0;
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_FACT); id++) {
+        struct gputop_fact *fact = catalog_edit(catalog, GPUTOP_DEF_FACT, id);
+        const char *key = catalog_text(catalog, fact->key);
+        if (key[0] == '$' || strcmp(key, "git commit") == 0)
+            *fact = (struct gputop_fact){0};
+    }
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_NOTICE); id++) {
+        struct gputop_notice *notice = catalog_edit(catalog, GPUTOP_DEF_NOTICE, id);
+        if (strchr(catalog_text(catalog, notice->text), '/'))
+            notice->text = catalog_string(catalog, "A notice that named a path is left out.");
+    }
+    if (catalog_count(catalog, GPUTOP_DEF_RUN) == 0)
+        return;
+    struct gputop_run *run = catalog_edit(catalog, GPUTOP_DEF_RUN, 1);
+    const char *command = catalog_text(catalog, run->command);
+    size_t program_length =
+        command[0] == '\'' ? strcspn(command + 1, "'") + 1 : strcspn(command, " ");
+    run->command = without_folder(catalog, catalog_string_n(catalog, command, program_length));
+    run->host = 0;
+}
+
+bool extract_status(struct extract *extract, struct reply *status, struct error *err)
+{
+    if (!source_ask(extract->source, &(struct query){.kind = QUERY_STATUS}, status, err))
+        return false;
+    if (extract->anonymous)
+        anonymise(status->catalog);
+    return true;
+}
+
+static bool next_page(struct extract *extract, const struct query *query, struct reply *page,
+                      struct error *err)
+{
+    if (extract->cancel && *extract->cancel)
+        return error_set(err, "interrupted; nothing was written");
+    if (!source_ask(extract->source, query, page, err))
+        return false;
+    if (extract->anonymous)
+        anonymise(page->catalog);
+    for (size_t i = 0; i < REPLY_COUNT(page, struct gputop_event); i++) {
+        uint32_t kind =
+            catalog_op(page->catalog, REPLY_ROWS(page, struct gputop_event)[i].op)->kind;
+        extract->events += kind != GPUTOP_OP_NONE;
+        extract->kernels += kind == GPUTOP_OP_KERNEL;
+    }
+    return true;
+}
+
+bool extract_pages(struct extract *extract,
+                   bool (*consume)(const struct reply *page, void *context, struct error *err),
+                   void *context, struct error *err)
+{
+    struct query query = {
+        .kind = QUERY_EVENTS, .from_ns = extract->from_ns, .to_ns = extract->to_ns};
+    struct reply page = {0};
+    bool fine;
+    extract->events = extract->kernels = 0;
+    do
+        fine = next_page(extract, &query, &page, err) && consume(&page, context, err);
+    while (fine && (query.page_ns = page.head.next_page_ns) != 0);
+    reply_free(&page);
+    return fine;
+}
+
+bool extract_has_gap(const struct extract *extract, const struct gputop_gap *gap)
+{
+    return gap->to_ns != 0 && gap->from_ns < extract->to_ns && gap->to_ns >= extract->from_ns;
+}

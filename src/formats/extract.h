@@ -1,0 +1,23 @@
+/* extract.h: the part of a source that an export takes, as the writers of formats see it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "trace/source.h"
+
+struct extract {
+    struct source *source;
+    int64_t from_ns, to_ns;
+    bool anonymous;            /* leave out what identifies the machine and its user */
+    const atomic_bool *cancel; /* optional */
+
+    uint64_t events, kernels; /* handed out so far */
+};
+
+bool extract_status(struct extract *extract, struct reply *status, struct error *err);
+/* Hands each page of events to `consume`, until that returns false with err set. */
+bool extract_pages(struct extract *extract,
+                   bool (*consume)(const struct reply *page, void *context, struct error *err),
+                   void *context, struct error *err);
+/* Whether a gap falls in the window. */
+bool extract_has_gap(const struct extract *extract, const struct gputop_gap *gap);

@@ -1,0 +1,128 @@
+#include "formats/recording_export.h"
+
+#include "base/numbers.h"
+#include "formats/recording_writer.h"
+#include "trace/usage.h"
+
+#define MAX_SUMMARY_BYTES 10000000
+
+struct copy {
+    struct extract *extract;
+    struct recording_writer writer;
+    struct catalog *catalog;
+    struct usage usage;
+    struct draft draft;
+    int64_t latest_ns;
+    uint64_t checkpoint_size;
+};
+
+/* Takes the run's description, less what belongs to the time outside the window. */
+static void copy_structure(struct copy *copy, const struct catalog *from)
+{
+    struct catalog *catalog = copy->catalog;
+    struct import import = {.to = catalog, .from = from};
+    uint32_t known_lanes = catalog_count(catalog, GPUTOP_DEF_LANE);
+    import_structure(&import);
+    map_free(&import.done);
+    for (uint32_t id = known_lanes + 1; id <= catalog_count(catalog, GPUTOP_DEF_LANE); id++)
+        ((struct gputop_lane *)catalog_edit(catalog, GPUTOP_DEF_LANE, id))->used = 0;
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++) {
+        struct gputop_device *device = catalog_edit(catalog, GPUTOP_DEF_DEVICE, id);
+        device->busy_ns = device->first_ns = device->last_ns = 0;
+    }
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_GAP); id++)
+        if (!extract_has_gap(copy->extract, catalog_gap(catalog, id)))
+            *(struct gputop_gap *)catalog_edit(catalog, GPUTOP_DEF_GAP, id) =
+                (struct gputop_gap){0};
+    if (catalog_count(catalog, GPUTOP_DEF_RUN) > 0) {
+        struct gputop_run *run = catalog_edit(catalog, GPUTOP_DEF_RUN, 1);
+        run->start_ns = MAX(run->start_ns, copy->extract->from_ns);
+        run->end_ns = MIN(run->end_ns, copy->extract->to_ns);
+    }
+}
+
+static bool write_checkpoint(struct copy *copy, struct error *err)
+{
+    struct draft checkpoint;
+    draft_checkpoint(&checkpoint, copy->catalog, &copy->usage.totals, copy->latest_ns);
+    copy->checkpoint_size = copy->writer.size;
+    return recording_append(&copy->writer, &checkpoint, err);
+}
+
+static bool write_events(struct copy *copy, struct error *err)
+{
+    if (copy->draft.events.count == 0)
+        return true;
+    usage_publish(&copy->usage, copy->catalog, END_OF_TIME);
+    draft_finish_events(&copy->draft, copy->catalog);
+    return recording_append(&copy->writer, &copy->draft, err) &&
+           (copy->writer.size - copy->checkpoint_size < SEGMENT_BYTES ||
+            write_checkpoint(copy, err));
+}
+
+static bool copy_page(const struct reply *page, void *context, struct error *err)
+{
+    struct copy *copy = context;
+    uint32_t lanes = catalog_count(page->catalog, GPUTOP_DEF_LANE);
+    if (lanes > catalog_count(copy->catalog, GPUTOP_DEF_LANE))
+        copy_structure(copy, page->catalog);
+    struct import import = {.to = copy->catalog, .from = page->catalog};
+    bool fine = true;
+    for (size_t i = 0; fine && i < REPLY_COUNT(page, struct gputop_event); i++) {
+        struct gputop_event event = REPLY_ROWS(page, struct gputop_event)[i];
+        if (event.lane == 0 || event.lane > lanes)
+            continue;
+        event.op = import_definition(&import, GPUTOP_DEF_OP, event.op);
+        event.stack = import_definition(&import, GPUTOP_DEF_STACK, event.stack);
+        usage_add(&copy->usage, copy->catalog, &event);
+        copy->latest_ns = MAX(copy->latest_ns, event.end_ns);
+        vector_push(&copy->draft.events, event);
+        fine = copy->draft.events.count < CHUNK_MAX_EVENTS || write_events(copy, err);
+    }
+    map_free(&import.done);
+    return fine;
+}
+
+bool recording_export(struct extract *extract, int fd, const char *name, struct error *err)
+{
+    struct reply status = {0};
+    if (!extract_status(extract, &status, err))
+        return false;
+    struct copy copy = {
+        .extract = extract, .writer = {.fd = fd, .name = name}, .catalog = catalog_new()};
+    copy_structure(&copy, status.catalog);
+    bool written = write_checkpoint(&copy, err) && extract_pages(extract, copy_page, &copy, err) &&
+                   write_events(&copy, err) && write_checkpoint(&copy, err) &&
+                   recording_close(&copy.writer, err);
+    vector_free(&copy.writer.index);
+    draft_free(&copy.draft);
+    usage_free(&copy.usage);
+    catalog_free(copy.catalog);
+    reply_free(&status);
+    return written;
+}
+
+static bool write_summary(const struct catalog *catalog, const struct totals *totals,
+                          bool with_stacks, struct recording_writer *writer, struct error *err)
+{
+    struct import import = {.to = catalog_new(), .from = catalog};
+    struct totals copied = {0};
+    import_structure(&import);
+    totals_import(&copied, totals, &import, with_stacks);
+    struct draft checkpoint;
+    draft_checkpoint(&checkpoint, import.to, &copied, MAX(catalog_run(catalog)->end_ns, 1));
+    bool written = recording_append(writer, &checkpoint, err);
+    totals_free(&copied);
+    map_free(&import.done);
+    catalog_free(import.to);
+    return written;
+}
+
+bool recording_write_summary(const struct catalog *catalog, const struct totals *totals, int fd,
+                             const char *name, struct error *err)
+{
+    struct recording_writer writer = {.fd = fd, .name = name, .max_size = MAX_SUMMARY_BYTES};
+    return (write_summary(catalog, totals, true, &writer, err) ||
+            write_summary(catalog, totals, false, &writer, err)) &&
+           recording_close(&writer, err);
+}

@@ -1,0 +1,297 @@
+#include "formats/recording_reader.h"
+
+#include "base/numbers.h"
+#include "formats/chunk_list.h"
+#include "formats/columns.h"
+#include "trace/ranking.h"
+#include "trace/trace.h"
+
+/* A window with more events than this is drawn from the chunks' summaries. */
+#define MAX_LOADED_EVENTS (2 * 1024 * 1024UL)
+
+struct recording {
+    struct source source;
+    struct chunk_list list;
+    struct trace *trace; /* the definitions, the run's totals, and the loaded chunks' events */
+    struct map loaded;   /* by index in the list */
+    size_t loaded_events, last_loaded;
+    struct status status;
+    struct bytes section; /* the one last read */
+};
+
+#define FOR_EACH_CHUNK(recording, chunk)                                                           \
+    for (struct listed_chunk * (chunk) = (recording)->list.chunks.at;                              \
+         (chunk) < (recording)->list.chunks.at + (recording)->list.chunks.count; (chunk)++)
+
+static bool overlaps(const struct listed_chunk *chunk, int64_t from_ns, int64_t to_ns)
+{
+    const struct chunk_header *header = &chunk->place.header;
+    return header->kind == CHUNK_EVENTS && header->events > 0 && header->from_ns < to_ns &&
+           header->to_ns >= from_ns;
+}
+
+static void report_damage(struct recording *recording, struct listed_chunk *chunk)
+{
+    const struct chunk_header *header = &chunk->place.header;
+    trace_add_notice(recording->trace, "Part of the recording is damaged, and is left out.");
+    if (!chunk->damaged && header->kind == CHUNK_EVENTS)
+        trace_add_gap(recording->trace, &(struct gputop_gap){.from_ns = header->from_ns,
+                                                             .to_ns = header->to_ns,
+                                                             .events = header->events,
+                                                             .reason = GPUTOP_GAP_UNRECORDED});
+    chunk->damaged = true;
+}
+
+/* A failed cursor if the section is damaged. */
+static struct cursor read_section(struct recording *recording, const struct listed_chunk *chunk,
+                                  enum section section)
+{
+    if (!chunk_read_section(chunk->fd, &chunk->place, section, &recording->section))
+        return (struct cursor){.failed = true};
+    return cursor_over(&recording->section);
+}
+
+static bool add_chunk_totals(struct recording *recording, const struct listed_chunk *chunk,
+                             struct totals *totals)
+{
+    return chunk->place.header.sections[SECTION_TOTALS].size == 0 ||
+           totals_decode(totals, read_section(recording, chunk, SECTION_TOTALS));
+}
+
+static bool replay(struct recording *recording, const struct listed_chunk *chunk)
+{
+    struct trace *trace = recording->trace;
+    bool defined =
+        catalog_decode(trace->catalog, read_section(recording, chunk, SECTION_DEFINITIONS));
+    return add_chunk_totals(recording, chunk, &trace->usage.totals) && defined;
+}
+
+/* The last checkpoint that is whole, and what came after it, give the state at the end. */
+static void read_final_state(struct recording *recording)
+{
+    struct listed_chunk *chunks = recording->list.chunks.at;
+    size_t count = recording->list.chunks.count, next = count;
+    VECTOR(size_t) damaged = {0};
+    for (; next > 0; next--) {
+        if (chunks[next - 1].place.header.kind != CHUNK_CHECKPOINT)
+            continue;
+        if (replay(recording, &chunks[next - 1]))
+            break;
+        vector_push(&damaged, next - 1);
+        trace_free(recording->trace);
+        recording->trace = trace_new(SIZE_MAX);
+    }
+    for (; next < count; next++)
+        if (chunks[next].place.header.kind == CHUNK_EVENTS && !replay(recording, &chunks[next]))
+            vector_push(&damaged, next);
+    /* Only now, or the file's own definitions would take the ids of these notices. */
+    for (size_t i = 0; i < damaged.count; i++)
+        report_damage(recording, &chunks[damaged.at[i]]);
+    vector_free(&damaged);
+}
+
+static void describe(struct recording *recording)
+{
+    struct status *status = &recording->status;
+    struct trace *trace = recording->trace;
+    const struct chunk_header *first = &recording->list.chunks.at[0].place.header;
+    status->counts = totals_count(&trace->usage.totals, trace->catalog);
+    status->complete_from_ns = first->kind == CHUNK_CHECKPOINT && first->events ? first->to_ns : 0;
+    status->events_from_ns = END_OF_TIME;
+    FOR_EACH_CHUNK (recording, chunk) {
+        if (overlaps(chunk, 0, END_OF_TIME)) {
+            status->events_from_ns = MIN(status->events_from_ns, chunk->place.header.from_ns);
+            status->events_to_ns = MAX(status->events_to_ns, chunk->place.header.to_ns + 1);
+        }
+    }
+    status->events_from_ns =
+        MIN(MAX(status->events_from_ns, status->complete_from_ns), status->events_to_ns);
+    status->now_ns = MAX(catalog_run(trace->catalog)->end_ns, status->events_to_ns);
+
+    if (recording->list.unclosed)
+        trace_add_notice(trace, "The recording is cut short or still being written; it is read up "
+                                "to its last whole chunk.");
+    if (recording->list.unreadable_bytes)
+        trace_add_notice(trace, "Part of the recording is damaged, and is left out.");
+}
+
+static void visit_events(struct recording *recording, struct listed_chunk *chunk,
+                         event_visitor *visit, void *context)
+{
+    if (!columns_decode_events(read_section(recording, chunk, SECTION_BODY),
+                               chunk->place.header.from_ns, visit, context))
+        report_damage(recording, chunk);
+}
+
+static void load_event(const struct gputop_event *event, void *context)
+{
+    struct trace *trace = context;
+    if (event->lane <= catalog_count(trace->catalog, GPUTOP_DEF_LANE))
+        store_insert(&trace->store, event);
+}
+
+static size_t count_events(struct recording *recording, int64_t from_ns, int64_t to_ns)
+{
+    size_t events = 0;
+    FOR_EACH_CHUNK (recording, chunk)
+        events += overlaps(chunk, from_ns, to_ns) ? chunk->place.header.events : 0;
+    return events;
+}
+
+static void load_window(struct recording *recording, int64_t from_ns, int64_t to_ns)
+{
+    bool start_afresh = false;
+    size_t events = recording->loaded_events;
+    FOR_EACH_CHUNK (recording, chunk) {
+        size_t index = (size_t)(chunk - recording->list.chunks.at);
+        if (overlaps(chunk, from_ns, to_ns) && !map_get(&recording->loaded, index)) {
+            events += chunk->place.header.events;
+            /* Lanes take events fastest at their end. */
+            start_afresh |= index < recording->last_loaded || events > MAX_LOADED_EVENTS;
+        }
+    }
+    if (start_afresh) {
+        store_free(&recording->trace->store);
+        map_free(&recording->loaded);
+        recording->loaded_events = 0;
+    }
+    FOR_EACH_CHUNK (recording, chunk) {
+        size_t index = (size_t)(chunk - recording->list.chunks.at);
+        if (overlaps(chunk, from_ns, to_ns) && !map_get(&recording->loaded, index)) {
+            *map_slot(&recording->loaded, index) = 1;
+            recording->loaded_events += chunk->place.header.events;
+            recording->last_loaded = index;
+            visit_events(recording, chunk, load_event, recording->trace);
+        }
+    }
+}
+
+struct span_list {
+    VECTOR(struct lane_span) spans;
+};
+
+static void collect_span(const struct lane_span *span, void *context)
+{
+    vector_push(&((struct span_list *)context)->spans, *span);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return COMPARE(((const struct span *)a)->from_ns, ((const struct span *)b)->from_ns);
+}
+
+static void answer_overview(struct recording *recording, const struct query *query,
+                            struct import *import, struct reply *reply)
+{
+    struct span_list list = {0};
+    FOR_EACH_CHUNK (recording, chunk)
+        if (overlaps(chunk, query->from_ns, query->to_ns) &&
+            !columns_decode_spans(read_section(recording, chunk, SECTION_SPANS),
+                                  chunk->place.header.from_ns, collect_span, &list))
+            report_damage(recording, chunk);
+    vector_sort(&list.spans, by_start);
+    struct painter painter;
+    for (uint32_t i = 0; i < query->lane_count; i++) {
+        painter_begin(&painter, query);
+        for (size_t s = 0; s < list.spans.count; s++)
+            if (list.spans.at[s].lane == query->lanes[i])
+                painter_add(&painter, &list.spans.at[s].span);
+        painter_finish(&painter, import, reply);
+    }
+    vector_free(&list.spans);
+}
+
+struct window_totals {
+    const struct query *query;
+    struct totals totals;
+};
+
+static void add_if_in_window(const struct gputop_event *event, void *context)
+{
+    struct window_totals *window = context;
+    if (event_in_window(event, window->query->from_ns, window->query->to_ns))
+        totals_add(&window->totals, event);
+}
+
+static void answer_totals(struct recording *recording, const struct query *query,
+                          struct import *import, struct reply *reply)
+{
+    struct window_totals window = {.query = query};
+    FOR_EACH_CHUNK (recording, chunk) {
+        const struct chunk_header *header = &chunk->place.header;
+        if (!overlaps(chunk, query->from_ns, query->to_ns))
+            continue;
+        if (header->from_ns < query->from_ns || header->to_ns >= query->to_ns)
+            visit_events(recording, chunk, add_if_in_window, &window);
+        else if (!add_chunk_totals(recording, chunk, &window.totals))
+            report_damage(recording, chunk);
+    }
+    rank_totals(&window.totals, query, import, reply);
+    totals_free(&window.totals);
+}
+
+/* A page ends where the next chunk begins, so that it needs only a few of them. */
+static void answer_events(struct recording *recording, const struct query *query,
+                          struct import *import, struct reply *reply)
+{
+    struct query page = *query;
+    int64_t from_ns = MAX(query->from_ns, query->page_ns);
+    FOR_EACH_CHUNK (recording, chunk)
+        if (overlaps(chunk, from_ns, page.to_ns) && chunk->place.header.from_ns > from_ns)
+            page.to_ns = chunk->place.header.from_ns;
+    load_window(recording, from_ns, page.to_ns);
+    store_answer(&recording->trace->store, &page, import, reply);
+    if (reply->head.next_page_ns == 0 && page.to_ns < query->to_ns)
+        reply->head.next_page_ns = page.to_ns;
+}
+
+static bool answer(struct source *source, const struct query *query, struct reply *reply,
+                   struct error *err)
+{
+    (void)err;
+    struct recording *recording = (struct recording *)source;
+    struct import import = {.to = reply->catalog, .from = recording->trace->catalog};
+    if (query->kind == QUERY_STATUS) {
+        bytes_append(&reply->rows, &recording->status, sizeof recording->status);
+        import_structure(&import);
+    } else if (query->kind == QUERY_TOTALS || query->kind == QUERY_STACKS) {
+        if (query_is_whole_run(query))
+            trace_answer(recording->trace, query, &import, reply);
+        else
+            answer_totals(recording, query, &import, reply);
+    } else if (query->kind == QUERY_EVENTS) {
+        answer_events(recording, query, &import, reply);
+    } else if (count_events(recording, query->from_ns, query->to_ns) <= MAX_LOADED_EVENTS) {
+        load_window(recording, query->from_ns, query->to_ns);
+        store_answer(&recording->trace->store, query, &import, reply);
+    } else if (query->kind == QUERY_CELLS) {
+        answer_overview(recording, query, &import, reply);
+    }
+    map_free(&import.done);
+    return true;
+}
+
+static void free_recording(struct source *source)
+{
+    struct recording *recording = (struct recording *)source;
+    chunk_list_close(&recording->list);
+    trace_free(recording->trace);
+    map_free(&recording->loaded);
+    vector_free(&recording->section);
+    free(recording);
+}
+
+struct source *recording_open(const char *path, struct error *err)
+{
+    static const struct source_ops ops = {answer, free_recording};
+    struct chunk_list list;
+    if (!chunk_list_open(&list, path, err))
+        return NULL;
+    struct recording *recording = xcalloc(1, sizeof *recording);
+    source_init(&recording->source, &ops);
+    recording->list = list;
+    recording->trace = trace_new(SIZE_MAX);
+    read_final_state(recording);
+    describe(recording);
+    return &recording->source;
+}

@@ -1,0 +1,246 @@
+#include "formats/report.h"
+
+#include <inttypes.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "formats/json.h"
+#include "trace/labels.h"
+
+#define SUMMARY_ROWS 5
+#define TEXT_ROWS 20
+#define NAME_COLUMNS 100
+
+static void put_text(struct bytes *out, const char *text)
+{
+    text_append_printable(out, text, 400);
+}
+
+/* Frees the label. */
+static void put_label(struct bytes *out, char *label)
+{
+    put_text(out, label);
+    free(label);
+}
+
+static uint32_t count_streams(const struct catalog *catalog, uint32_t device)
+{
+    uint32_t streams = 0;
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_LANE); id++) {
+        const struct gputop_lane *lane = catalog_lane(catalog, id);
+        streams += lane->kind == GPUTOP_LANE_STREAM && lane->device == device && lane->used;
+    }
+    return streams;
+}
+
+static bool ask_totals(struct source *source, enum gputop_op_kind kind, uint32_t limit,
+                       struct reply *reply, struct error *err)
+{
+    struct query query = {.kind = QUERY_TOTALS, WHOLE_RUN, .op_kind = kind, .limit = limit};
+    return source_ask(source, &query, reply, err);
+}
+
+void report_warnings(const struct catalog *catalog, const char *prefix, struct bytes *out)
+{
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_NOTICE); id++) {
+        if (catalog_notice(catalog, id)->text == 0)
+            continue;
+        bytes_append_text(out, prefix);
+        put_text(out, catalog_text(catalog, catalog_notice(catalog, id)->text));
+        bytes_append_text(out, "\n");
+    }
+    for (uint32_t reason = 0; reason <= GPUTOP_GAP_UNRECORDED; reason++) {
+        int64_t longest_ns = -1;
+        for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_GAP); id++) {
+            const struct gputop_gap *gap = catalog_gap(catalog, id);
+            if (gap->reason == reason && gap->to_ns != 0)
+                longest_ns = MAX(longest_ns, gap->to_ns - gap->from_ns);
+        }
+        uint64_t events = count_gap_events(catalog, reason);
+        if (events > 0)
+            bytes_printf(out, "%sGap: %s (%s).\n", prefix, gap_description(reason),
+                         format_count(events).text);
+        else if (longest_ns >= 0)
+            bytes_printf(out, "%sGap: %s (for up to %s).\n", prefix, gap_description(reason),
+                         format_duration(longest_ns).text);
+    }
+}
+
+static void put_heading(const struct reply *status, struct bytes *out)
+{
+    const struct catalog *catalog = status->catalog;
+    const struct gputop_run *run = catalog_run(catalog);
+    bytes_append_text(out, "Job ");
+    put_text(out, catalog_text(catalog, run->job));
+    if (run->state == GPUTOP_RUN_EXITED)
+        bytes_printf(out, " exited with %u after", run->status);
+    else
+        bytes_append_text(out, reply_status(status)->is_live ? " has run for" : " was seen for");
+    bytes_printf(out, " %s: ", format_duration(MAX(run->end_ns - run->start_ns, 0)).text);
+    put_text(out, catalog_text(catalog, run->command));
+    bytes_append_text(out, "\n");
+}
+
+static void put_overview(const struct reply *status, struct bytes *out)
+{
+    const struct catalog *catalog = status->catalog;
+    const struct counts *counts = &reply_status(status)->counts;
+    if (counts->kernels + counts->memcpys + counts->memsets + counts->host_tasks == 0) {
+        bytes_append_text(out, "No CUDA work has been seen.\n");
+        return;
+    }
+    bytes_printf(out, "%s kernel%s (%s), %s %s (%s), %s memset%s, %s host call%s\n",
+                 format_count(counts->kernels).text, plural(counts->kernels),
+                 format_duration((int64_t)counts->kernel_ns).text,
+                 format_count(counts->memcpys).text, counts->memcpys == 1 ? "copy" : "copies",
+                 format_bytes(counts->memcpy_bytes).text, format_count(counts->memsets).text,
+                 plural(counts->memsets), format_count(counts->host_tasks).text,
+                 plural(counts->host_tasks));
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++) {
+        const struct gputop_device *device = catalog_device(catalog, id);
+        int64_t span_ns = device->last_ns - device->first_ns;
+        uint32_t streams = count_streams(catalog, id);
+        put_label(out, device_label(catalog, id));
+        bytes_printf(out, ": busy %s%% of the %s from its first work to its last, on %u stream%s\n",
+                     format_percent((double)device->busy_ns, (double)span_ns).text,
+                     format_duration(span_ns).text, streams, plural(streams));
+    }
+}
+
+static void put_table(const struct reply *totals, const char *title, struct bytes *out)
+{
+    size_t rows = REPLY_COUNT(totals, struct name_total);
+    if (rows == 0)
+        return;
+    bytes_printf(out, "\n%6s %9s %11s %9s %9s %9s  %s\n", "time%", "total", "calls", "mean", "p50",
+                 "p99", title);
+    for (size_t i = 0; i < rows; i++) {
+        const struct name_total *row = &REPLY_ROWS(totals, struct name_total)[i];
+        const struct gputop_op *op = catalog_op(totals->catalog, row->op);
+        bytes_printf(out, "%6s %9s %11s %9s %9s %9s  ",
+                     format_percent((double)row->total_ns, (double)totals->head.all_ns).text,
+                     format_duration((int64_t)row->total_ns).text, format_count(row->count).text,
+                     format_duration((int64_t)(row->total_ns / MAX(row->count, 1))).text,
+                     format_duration((int64_t)row->p50_ns).text,
+                     format_duration((int64_t)row->p99_ns).text);
+        uint32_t name = op->kind == GPUTOP_OP_KERNEL ? op->short_name : op->name;
+        text_append_printable(out, catalog_text(totals->catalog, name), NAME_COLUMNS);
+        if (row->bytes)
+            bytes_printf(out, ", %s", format_bytes(row->bytes).text);
+        bytes_append_text(out, "\n");
+    }
+    if (totals->head.all_rows > rows)
+        bytes_printf(out, "%60sand %s more\n", "", format_count(totals->head.all_rows - rows).text);
+}
+
+static void put_facts(const struct catalog *catalog, struct bytes *out)
+{
+    if (catalog_run(catalog)->host) {
+        bytes_append_text(out, "\nhost: ");
+        put_text(out, catalog_text(catalog, catalog_run(catalog)->host));
+    }
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_FACT); id++) {
+        const struct gputop_fact *fact = catalog_fact(catalog, id);
+        if (fact->key == 0)
+            continue;
+        bytes_append_text(out, "\n");
+        put_text(out, catalog_text(catalog, fact->key));
+        bytes_append_text(out, ": ");
+        put_text(out, catalog_text(catalog, fact->value));
+    }
+    bytes_append_text(out, "\n");
+}
+
+static bool write_text(struct source *source, const struct reply *status, bool brief,
+                       struct bytes *out, struct error *err)
+{
+    static const struct {
+        enum gputop_op_kind kind;
+        const char *title;
+    } tables[] = {{GPUTOP_OP_KERNEL, "kernel"},
+                  {GPUTOP_OP_MEMCPY, "copy"},
+                  {GPUTOP_OP_MEMSET, "memset"},
+                  {GPUTOP_OP_HOST_TASK, "host call"}};
+    put_heading(status, out);
+    put_overview(status, out);
+    report_warnings(status->catalog, "", out);
+    struct reply totals = {0};
+    for (size_t i = 0; i < (brief ? 1 : COUNT_OF(tables)); i++) {
+        if (!ask_totals(source, tables[i].kind, brief ? SUMMARY_ROWS : TEXT_ROWS, &totals, err))
+            return false;
+        put_table(&totals, tables[i].title, out);
+    }
+    reply_free(&totals);
+    if (!brief)
+        put_facts(status->catalog, out);
+    return true;
+}
+
+static void put_json_kernels(const struct reply *totals, struct bytes *out)
+{
+    for (size_t i = 0; i < REPLY_COUNT(totals, struct name_total); i++) {
+        const struct name_total *row = &REPLY_ROWS(totals, struct name_total)[i];
+        const struct gputop_op *op = catalog_op(totals->catalog, row->op);
+        bytes_printf(out, "%s\n  {\"name\": ", i ? "," : "");
+        json_put_string(out, catalog_text(totals->catalog, op->name));
+        bytes_append_text(out, ", \"short_name\": ");
+        json_put_string(out, catalog_text(totals->catalog, op->short_name));
+        bytes_printf(out,
+                     ", \"count\": %" PRIu64 ", \"total_ns\": %" PRIu64 ", \"min_ns\": %" PRIu64
+                     ", \"max_ns\": %" PRIu64 ", \"p50_ns\": %" PRIu64 ", \"p99_ns\": %" PRIu64 "}",
+                     row->count, row->total_ns, row->min_ns, row->max_ns, row->p50_ns, row->p99_ns);
+    }
+}
+
+static void put_json_devices(const struct catalog *catalog, struct bytes *out)
+{
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++) {
+        const struct gputop_device *device = catalog_device(catalog, id);
+        bytes_printf(out, "%s\n  {\"name\": ", id > 1 ? "," : "");
+        json_put_string(out, catalog_text(catalog, device->name));
+        bytes_printf(out, ", \"busy_ns\": %" PRId64 ", \"span_ns\": %" PRId64 ", \"streams\": %u}",
+                     device->busy_ns, device->last_ns - device->first_ns,
+                     count_streams(catalog, id));
+    }
+}
+
+static bool write_json(struct source *source, const struct reply *status, struct bytes *out,
+                       struct error *err)
+{
+    struct reply totals = {0};
+    if (!ask_totals(source, GPUTOP_OP_KERNEL, 0, &totals, err))
+        return false;
+    const struct catalog *catalog = status->catalog;
+    const struct counts *counts = &reply_status(status)->counts;
+    /* Kernels are counted from the same reply as their rows, so the two agree while a job runs. */
+    bytes_printf(out,
+                 "{\"schema\": 1,\n \"totals\": {\"kernels\": %" PRIu64 ", \"kernel_ns\": %" PRIu64
+                 ", \"memcpys\": %" PRIu64 ", \"memcpy_bytes\": %" PRIu64 ", \"memsets\": %" PRIu64
+                 ", \"host_tasks\": %" PRIu64 ", \"dropped\": %" PRIu64 ", \"untimed\": %" PRIu64
+                 ", \"unlinked\": %" PRIu64 "},\n \"kernels\": [",
+                 totals.head.all_events, totals.head.all_ns, counts->memcpys, counts->memcpy_bytes,
+                 counts->memsets, counts->host_tasks, count_gap_events(catalog, GPUTOP_GAP_DROPPED),
+                 count_gap_events(catalog, GPUTOP_GAP_UNTIMED),
+                 count_gap_events(catalog, GPUTOP_GAP_UNLINKED));
+    put_json_kernels(&totals, out);
+    bytes_append_text(out, "],\n \"devices\": [");
+    put_json_devices(catalog, out);
+    /* The schema has these, though nothing looks for steps or findings yet. */
+    bytes_append_text(out, "],\n \"steps\": {\"count\": 0, \"p50_ns\": 0, \"p99_ns\": 0},\n"
+                           " \"findings\": []}\n");
+    reply_free(&totals);
+    return true;
+}
+
+bool report_write(struct source *source, enum report_style style, struct bytes *out,
+                  struct error *err)
+{
+    struct reply status = {0};
+    bool written =
+        source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, err) &&
+        (style == REPORT_JSON ? write_json(source, &status, out, err)
+                              : write_text(source, &status, style == REPORT_SUMMARY, out, err));
+    reply_free(&status);
+    return written;
+}

@@ -1,0 +1,180 @@
+#include "hub/devices.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "hub/nvml.h"
+
+#define SAMPLE_INTERVAL_NS (500 * MILLISECOND)
+
+struct device_state {
+    uint32_t counter_lanes[COUNTER_KINDS];
+    bool described;
+};
+
+struct devices {
+    struct trace *trace;
+    struct recorder *recorder;
+    struct worker *worker; /* its own, since the driver can hang */
+    int64_t clock_offset_ns, next_sample_ns;
+    VECTOR(struct device_state) states; /* by id */
+    bool driver_checked, driver_missing;
+};
+
+struct sample_task {
+    struct task task;
+    struct devices *devices;
+    uint32_t device; /* 0 to look for the driver instead */
+    const char *uuid;
+    bool describe, driver_found;
+    int64_t time_ns;
+    struct nvml_reading reading;
+};
+
+static void take_sample(struct task *generic)
+{
+    struct sample_task *task = (struct sample_task *)generic;
+    if (task->device == 0)
+        task->driver_found = driver_is_installed();
+    else
+        task->reading = nvml_read(task->uuid, task->describe);
+    task->time_ns = monotonic_ns();
+}
+
+static uint32_t find_number(const struct catalog *catalog, uint32_t number)
+{
+    uint32_t id = catalog_count(catalog, GPUTOP_DEF_DEVICE);
+    while (id > 0 && catalog_device(catalog, id)->number != number)
+        id--;
+    return id;
+}
+
+static void describe(struct trace *trace, uint32_t id, const struct nvml_reading *reading)
+{
+    struct gputop_device *device = catalog_edit(trace->catalog, GPUTOP_DEF_DEVICE, id);
+    device->memory_bytes = reading->memory_bytes;
+    if (reading->has_index) {
+        /* Whichever has that number now had only guessed it. */
+        uint32_t other = find_number(trace->catalog, reading->index);
+        if (other)
+            ((struct gputop_device *)catalog_edit(trace->catalog, GPUTOP_DEF_DEVICE, other))
+                ->number = device->number;
+        device->number = reading->index;
+    }
+    if (reading->driver_version[0])
+        trace_set_fact(trace, "driver", reading->driver_version);
+    char key[32], value[96];
+    snprintf(key, sizeof key, "GPU%u limits", device->number);
+    snprintf(value, sizeof value, "%u W, SM %u MHz, memory %u MHz", reading->power_limit_mw / 1000,
+             reading->max_sm_mhz, reading->max_memory_mhz);
+    if (reading->power_limit_mw && reading->max_sm_mhz && reading->max_memory_mhz)
+        trace_set_fact(trace, key, value);
+}
+
+static void record_sample(struct task *generic)
+{
+    const struct sample_task *task = (struct sample_task *)generic;
+    struct devices *devices = task->devices;
+    if (task->device == 0) {
+        devices->driver_checked = true;
+        devices->driver_missing = !task->driver_found;
+        return;
+    }
+    struct device_state *state = &devices->states.at[task->device];
+    if (task->describe)
+        describe(devices->trace, task->device, &task->reading);
+    state->described = true;
+    for (uint32_t counter = 0; counter < COUNTER_KINDS; counter++) {
+        if (!(task->reading.known & 1U << counter))
+            continue;
+        struct gputop_lane lane = {
+            .kind = GPUTOP_LANE_COUNTER, .device = task->device, .number = counter};
+        if (state->counter_lanes[counter] == 0)
+            state->counter_lanes[counter] =
+                catalog_add(devices->trace->catalog, GPUTOP_DEF_LANE, &lane);
+        int64_t time_ns = task->time_ns + devices->clock_offset_ns;
+        recorder_add(devices->recorder,
+                     &(struct gputop_event){.start_ns = time_ns,
+                                            .end_ns = time_ns,
+                                            .value = task->reading.counters[counter],
+                                            .lane = state->counter_lanes[counter]});
+    }
+}
+
+static void ask_for_sample(struct devices *devices, uint32_t device)
+{
+    const struct catalog *catalog = devices->trace->catalog;
+    struct sample_task *task = xcalloc(1, sizeof *task);
+    vector_reach(&devices->states, device);
+    *task =
+        (struct sample_task){.task = {.run = take_sample, .finish = record_sample},
+                             .devices = devices,
+                             .device = device,
+                             .uuid = catalog_text(catalog, catalog_device(catalog, device)->uuid),
+                             .describe = !devices->states.at[device].described};
+    worker_submit(devices->worker, &task->task);
+}
+
+struct devices *devices_new(struct trace *trace, struct recorder *recorder, int64_t clock_offset_ns)
+{
+    struct devices *devices = xcalloc(1, sizeof *devices);
+    *devices = (struct devices){.trace = trace,
+                                .recorder = recorder,
+                                .worker = worker_new("nvml"),
+                                .clock_offset_ns = clock_offset_ns};
+    ask_for_sample(devices, 0);
+    return devices;
+}
+
+static uint32_t uuid_string(struct catalog *catalog, const struct wire_device *device)
+{
+    static const uint8_t unknown[sizeof device->uuid];
+    struct bytes text = {0};
+    if (memcmp(device->uuid, unknown, sizeof unknown) == 0)
+        bytes_printf(&text, "ordinal %u", device->ordinal);
+    else
+        for (int i = 0; i < (int)sizeof device->uuid; i++)
+            bytes_printf(&text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+                         device->uuid[i]);
+    uint32_t id = catalog_string(catalog, bytes_as_text(&text));
+    vector_free(&text);
+    return id;
+}
+
+uint32_t devices_define(struct devices *devices, const struct wire_device *wire)
+{
+    struct catalog *catalog = devices->trace->catalog;
+    struct gputop_device device = {.number = wire->ordinal, .uuid = uuid_string(catalog, wire)};
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++)
+        if (catalog_device(catalog, id)->uuid == device.uuid)
+            return id;
+    device.name = catalog_string_n(catalog, wire->name, sizeof wire->name);
+    while (find_number(catalog, device.number))
+        device.number++;
+    uint32_t id = catalog_add(catalog, GPUTOP_DEF_DEVICE, &device);
+    ask_for_sample(devices, id);
+    return id;
+}
+
+void devices_poll(struct devices *devices)
+{
+    worker_collect(devices->worker);
+    if (worker_backlog(devices->worker) > 0 || monotonic_ns() < devices->next_sample_ns)
+        return;
+    devices->next_sample_ns = monotonic_ns() + SAMPLE_INTERVAL_NS;
+    for (uint32_t id = 1; id < devices->states.count; id++)
+        ask_for_sample(devices, id);
+}
+
+bool devices_driver_is_missing(const struct devices *devices)
+{
+    return devices->driver_missing;
+}
+
+bool devices_are_undescribed(const struct devices *devices)
+{
+    bool undescribed = !devices->driver_checked;
+    for (size_t id = 1; id < devices->states.count; id++)
+        undescribed |= !devices->states.at[id].described;
+    return undescribed;
+}

@@ -1,0 +1,304 @@
+#include "hub/hub.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "formats/export.h"
+#include "formats/recording_export.h"
+#include "formats/recording_reader.h"
+#include "hub/facts.h"
+#include "hub/prune.h"
+#include "hub/server.h"
+#include "ipc/keeper.h"
+
+#define HISTORY_BYTES (256 * MIB)
+#define OUTPUT_TAIL_BYTES (256 * KIB)
+#define TICK_NS (50 * MILLISECOND)
+#define ENDING_TICK_NS (2 * MILLISECOND)
+#define FLUSH_INTERVAL_NS SECOND
+/* A process that died with the job may have connected and not yet been read. */
+#define QUIET_NS (20 * MILLISECOND)
+#define LOOKUP_PATIENCE_NS (10 * SECOND)
+
+enum phase {
+    PHASE_RUNNING,    /* the job, or a CUDA process that outlived it */
+    PHASE_LOOKING_UP, /* the last symbols and facts */
+    PHASE_FLUSHING,
+    PHASE_CLOSING, /* the recording, and any export of it */
+    PHASE_FINISHED,
+};
+
+struct hub {
+    struct hub_options options;
+    struct trace *trace;
+    struct loop *loop;
+    struct server *server;
+    struct worker *disk;
+    struct recorder *recorder;
+    struct intake_targets targets;
+    struct operation listening_to_keeper;
+    struct keeper_message from_keeper;
+    enum phase phase;
+    int64_t job_ended_ns, phase_began_ns, next_flush_ns; /* on the monotonic clock */
+    uint32_t driver_notice;
+};
+
+struct export_task {
+    struct task task;
+    struct hub *hub;
+    bool written;
+    struct error err;
+};
+
+static int64_t trace_now_ns(const struct hub *hub)
+{
+    return monotonic_ns() + hub->targets.clock_offset_ns;
+}
+
+static void add_notice(struct hub *hub, const char *what, const char *cause)
+{
+    char *text = xasprintf("%s: %s.", what, cause);
+    trace_add_notice(hub->trace, text);
+    free(text);
+}
+
+static void bring_up_to_date(struct hub *hub)
+{
+    if (hub->phase != PHASE_RUNNING)
+        return;
+    if (hub->job_ended_ns == 0)
+        trace_edit_run(hub->trace)->end_ns = trace_now_ns(hub);
+    usage_publish(&hub->trace->usage, hub->trace->catalog,
+                  processes_awaited_since(&hub->targets.processes));
+}
+
+static void answer(void *context, const struct query *query, struct reply *reply)
+{
+    struct hub *hub = context;
+    struct import import = {.to = reply->catalog, .from = hub->trace->catalog};
+    if (query->kind == QUERY_PENDING) {
+        processes_answer_pending(&hub->targets.processes, &import, reply);
+    } else if (query->kind == QUERY_OUTPUT) {
+        job_read_log_tail(hub->options.job, OUTPUT_TAIL_BYTES, &reply->rows);
+    } else if (query->kind == QUERY_STATUS) {
+        bring_up_to_date(hub);
+        trace_answer(hub->trace, query, &import, reply);
+        struct status *status = REPLY_ROWS(reply, struct status);
+        status->is_live = hub->phase != PHASE_FINISHED;
+        status->is_closing = status->is_live && hub->phase != PHASE_RUNNING;
+        status->has_output = hub->options.has_log;
+        if (hub->phase == PHASE_RUNNING)
+            status->now_ns = trace_now_ns(hub);
+    } else {
+        trace_answer(hub->trace, query, &import, reply);
+    }
+    map_free(&import.done);
+}
+
+static void on_keeper(void *owner, int result)
+{
+    struct hub *hub = owner;
+    const struct keeper_message *message = &hub->from_keeper;
+    if (result > 0 && message->kind != KEEPER_JOB_EXITED) {
+        if (message->kind == KEEPER_LOG_STOPPED)
+            add_notice(hub, "Some of the job's output is not in its log",
+                       strerror((int)message->value));
+        loop_start(hub->loop, &hub->listening_to_keeper);
+        return;
+    }
+    struct gputop_run *run = trace_edit_run(hub->trace);
+    run->end_ns = trace_now_ns(hub);
+    run->state = result > 0 ? GPUTOP_RUN_EXITED : GPUTOP_RUN_LOST;
+    run->status = result > 0 ? message->value : 0;
+    hub->job_ended_ns = monotonic_ns();
+}
+
+static void export_recording(struct task *generic)
+{
+    struct export_task *task = (struct export_task *)generic;
+    const struct hub_options *options = &task->hub->options;
+    struct extract extract = {.source = recording_open(options->recording.path, &task->err),
+                              WHOLE_RUN};
+    task->written =
+        extract.source && export_to(options->export_path, REPLACE_EXISTING, &extract, &task->err);
+    source_free(extract.source);
+}
+
+static void after_export(struct task *generic)
+{
+    struct export_task *task = (struct export_task *)generic;
+    if (!task->written)
+        add_notice(task->hub, "The trace was not exported (`gputop convert JOB` tries again)",
+                   task->err.text);
+}
+
+static void close_recording(struct hub *hub)
+{
+    recorder_close(hub->recorder);
+    if (!hub->options.export_path)
+        return;
+    struct export_task *task = xcalloc(1, sizeof *task);
+    *task =
+        (struct export_task){.task = {.run = export_recording, .finish = after_export}, .hub = hub};
+    worker_submit(hub->disk, &task->task);
+}
+
+static void keep_summary(struct hub *hub)
+{
+    struct error err;
+    char *path = job_summary_path(hub->options.job);
+    bool kept = job_file_card(hub->options.job, &err);
+    int fd = kept ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
+    kept = kept && (fd >= 0 || error_set_errno(&err, "cannot write %s", path)) &&
+           recording_write_summary(hub->trace->catalog, &hub->trace->usage.totals, fd, path, &err);
+    if (fd >= 0)
+        close(fd);
+    if (!kept) {
+        job_remove_summary(hub->options.job);
+        add_notice(hub, "No summary was kept", err.text);
+    }
+    free(path);
+}
+
+static bool phase_is_over(const struct hub *hub, int64_t now_ns)
+{
+    switch (hub->phase) {
+    case PHASE_RUNNING:
+        return hub->job_ended_ns != 0 && !processes_any_connected(&hub->targets.processes) &&
+               now_ns > MAX(hub->job_ended_ns, server_last_arrival_ns(hub->server)) + QUIET_NS;
+    case PHASE_LOOKING_UP:
+        return now_ns > hub->phase_began_ns + LOOKUP_PATIENCE_NS ||
+               (worker_backlog(hub->targets.lookups) == 0 &&
+                !devices_are_undescribed(hub->targets.devices));
+    default:
+        return hub->phase != PHASE_FINISHED && worker_backlog(hub->disk) == 0;
+    }
+}
+
+static void enter_next_phase(struct hub *hub, int64_t now_ns)
+{
+    if (hub->phase == PHASE_RUNNING) {
+        server_refuse_collectors(hub->server);
+        processes_retire(&hub->targets.processes, trace_now_ns(hub), true);
+        bring_up_to_date(hub);
+    } else if (hub->phase == PHASE_LOOKING_UP) {
+        recorder_flush(hub->recorder);
+    } else if (hub->phase == PHASE_FLUSHING) {
+        close_recording(hub);
+    } else {
+        keep_summary(hub);
+    }
+    hub->phase++;
+    hub->phase_began_ns = now_ns;
+}
+
+/* A job may find a driver on a path of its own, which shows once one of its processes connects. */
+static void explain_absence_of_cuda(struct hub *hub)
+{
+    struct catalog *catalog = hub->trace->catalog;
+    struct gputop_notice notice = {0};
+    if (devices_driver_is_missing(hub->targets.devices) && hub->targets.processes.all.count == 0)
+        notice.text = catalog_string(catalog, "No NVIDIA driver was found (libcuda.so.1). Install "
+                                              "one, or give the container its GPUs (--gpus all).");
+    if (notice.text && !hub->driver_notice)
+        hub->driver_notice = catalog_add(catalog, GPUTOP_DEF_NOTICE, &notice);
+    else if (hub->driver_notice && catalog_notice(catalog, hub->driver_notice)->text != notice.text)
+        *(struct gputop_notice *)catalog_edit(catalog, GPUTOP_DEF_NOTICE, hub->driver_notice) =
+            notice;
+}
+
+static void tick(struct hub *hub, int64_t now_ns)
+{
+    server_tick(hub->server);
+    worker_collect(hub->disk);
+    if (hub->phase <= PHASE_LOOKING_UP) {
+        symbols_flush(hub->targets.symbols);
+        worker_collect(hub->targets.lookups);
+        devices_poll(hub->targets.devices);
+        explain_absence_of_cuda(hub);
+        processes_retire(&hub->targets.processes, trace_now_ns(hub), false);
+    }
+    if (hub->phase == PHASE_RUNNING && now_ns >= hub->next_flush_ns) {
+        bring_up_to_date(hub);
+        recorder_flush(hub->recorder);
+        hub->next_flush_ns = now_ns + FLUSH_INTERVAL_NS;
+    }
+    if (phase_is_over(hub, now_ns))
+        enter_next_phase(hub, now_ns);
+    waitpid(-1, NULL, WNOHANG); /* the keeper */
+}
+
+static void prune(struct task *task)
+{
+    (void)task;
+    prune_finished_jobs();
+}
+
+static void describe_run(struct hub *hub)
+{
+    const struct job *job = hub->options.job;
+    struct catalog *catalog = hub->trace->catalog;
+    struct gputop_run *run = trace_edit_run(hub->trace);
+    run->start_ns = run->end_ns = hub->options.start_ns + hub->targets.clock_offset_ns;
+    run->job = catalog_string(catalog, job->id);
+    run->command = catalog_string(catalog, job->command);
+    run->host = catalog_string(catalog, job->host);
+    trace_set_fact(hub->trace, "hub loop", loop_backend(hub->loop));
+    if (hub->options.notice)
+        trace_add_notice(hub->trace, hub->options.notice);
+}
+
+static void set_up(struct hub *hub)
+{
+    const char *io_uring = getenv("GPUTOP_IO_URING");
+    struct intake_targets *targets = &hub->targets;
+    /* Fixed for the whole run, so that stepping the wall clock moves nothing. */
+    targets->clock_offset_ns = clock_read_ns(CLOCK_REALTIME) - monotonic_ns();
+    hub->trace = trace_new(HISTORY_BYTES);
+    hub->loop = loop_new(!io_uring || strcmp(io_uring, "0") != 0);
+    describe_run(hub);
+
+    hub->disk = worker_new("disk");
+    hub->recorder = recorder_new(hub->trace, &hub->options.recording, hub->disk);
+    targets->processes = (struct processes){.trace = hub->trace, .recorder = hub->recorder};
+    targets->devices = devices_new(hub->trace, hub->recorder, targets->clock_offset_ns);
+    targets->lookups = worker_new("symbols");
+    targets->symbols = symbols_new(hub->trace->catalog, targets->lookups);
+    facts_describe_machine(hub->trace, targets->lookups);
+    struct task *pruning = xcalloc(1, sizeof *pruning);
+    pruning->run = prune;
+    worker_submit(targets->lookups, pruning);
+
+    hub->server = server_new(&(struct server_options){.loop = hub->loop,
+                                                      .listener = hub->options.listener,
+                                                      .targets = targets,
+                                                      .answer = answer,
+                                                      .context = hub});
+    hub->listening_to_keeper = (struct operation){.kind = OPERATION_RECEIVE,
+                                                  .fd = hub->options.keeper,
+                                                  .buffer = &hub->from_keeper,
+                                                  .size = sizeof hub->from_keeper,
+                                                  .on_complete = on_keeper,
+                                                  .owner = hub};
+    loop_start(hub->loop, &hub->listening_to_keeper);
+}
+
+void hub_run(const struct hub_options *options)
+{
+    static struct hub hub; /* the workers refer to it until the process ends */
+    hub.options = *options;
+    set_up(&hub);
+    int64_t last_tick_ns = 0;
+    while (hub.phase != PHASE_FINISHED) {
+        bool ending = hub.job_ended_ns != 0 && !processes_any_connected(&hub.targets.processes);
+        int64_t next_tick_ns = last_tick_ns + (ending ? ENDING_TICK_NS : TICK_NS);
+        loop_run_once(hub.loop, next_tick_ns);
+        if (monotonic_ns() >= next_tick_ns)
+            tick(&hub, last_tick_ns = monotonic_ns());
+    }
+    while (server_peer_count(hub.server) > 0)
+        loop_run_once(hub.loop, monotonic_ns() + 3600 * SECOND);
+    unlink(options->job->socket_path);
+}

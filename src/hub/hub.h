@@ -1,0 +1,19 @@
+/* hub.h: the process that owns a job's trace, from the job's start until its last reader leaves. */
+#pragma once
+
+#include "hub/jobs.h"
+#include "hub/recorder.h"
+
+struct hub_options {
+    const struct job *job;
+    int64_t start_ns; /* on the monotonic clock */
+    int listener;
+    int keeper; /* a socket on which the job's end is announced */
+    struct recorder_options recording;
+    const char *export_path; /* optional: written from the recording at the end */
+    const char *notice;      /* optional: something that the user must know from the start */
+    bool has_log;
+};
+
+/* Call with all signals blocked. Leaves threads running, so the process must end afterwards. */
+void hub_run(const struct hub_options *options);

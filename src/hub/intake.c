@@ -1,0 +1,314 @@
+#include "hub/intake.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "hub/facts.h"
+#include "trace/names.h"
+
+/* What one of the collector's ids stands for. */
+struct definition {
+    enum message_type type;
+    uint32_t id;               /* the hub's; for a string or a stream, 0 until first needed */
+    char *text;                /* of a string */
+    struct wire_stream stream; /* of a stream */
+};
+
+struct module {
+    struct wire_module place;
+    uint32_t path;
+    bool is_ours; /* the collector or CUPTI, whose frames top every stack */
+};
+
+struct intake {
+    struct intake_targets *targets;
+    struct processes *processes;
+    struct catalog *catalog;
+    struct process *process;
+    VECTOR(struct definition) definitions;
+    VECTOR(struct module) modules;
+    uint32_t devices[MAX_ORDINALS];
+    bool packages_described;
+};
+
+static int64_t now_ns(const struct intake *intake)
+{
+    return monotonic_ns() + intake->targets->clock_offset_ns;
+}
+
+struct intake *intake_open(struct intake_targets *targets, const struct hello *hello)
+{
+    struct intake *intake = xcalloc(1, sizeof *intake);
+    intake->targets = targets;
+    intake->processes = &targets->processes;
+    intake->catalog = targets->processes.trace->catalog;
+    intake->process = processes_connect(intake->processes, hello, now_ns(intake));
+    return intake;
+}
+
+void intake_close(struct intake *intake)
+{
+    processes_disconnect(intake->processes, intake->process, now_ns(intake));
+    for (size_t id = 0; id < intake->definitions.count; id++)
+        free(intake->definitions.at[id].text);
+    vector_free(&intake->definitions);
+    vector_free(&intake->modules);
+    free(intake);
+}
+
+static struct definition *find(const struct intake *intake, uint32_t id, enum message_type type)
+{
+    struct definition *definition =
+        id < intake->definitions.count ? &intake->definitions.at[id] : NULL;
+    return definition && definition->type == type ? definition : NULL;
+}
+
+static uint32_t hub_id(const struct intake *intake, uint32_t id, enum message_type type)
+{
+    const struct definition *definition = find(intake, id, type);
+    return definition ? definition->id : 0;
+}
+
+static char *payload_text(struct cursor payload)
+{
+    return xasprintf("%.*s", (int)MIN(payload.left, MAX_NAME_BYTES),
+                     payload.left ? (const char *)payload.at : "");
+}
+
+static void add_module(struct intake *intake, struct cursor *payload)
+{
+    struct module module = {0};
+    cursor_read(payload, &module.place, sizeof module.place);
+    char *path = payload_text(*payload);
+    module.path = catalog_string(intake->catalog, path);
+    module.is_ours =
+        starts_with(path_name(path), "libgputop") || starts_with(path_name(path), "libcupti.so");
+    char *packages = strstr(path, "-packages/");
+    if (packages && !intake->packages_described) {
+        packages[strlen("-packages")] = 0;
+        facts_describe_packages(intake->processes->trace, intake->targets->lookups, path);
+        intake->packages_described = true;
+    }
+    free(path);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < intake->modules.count; i++) {
+        const struct wire_module *old = &intake->modules.at[i].place;
+        if (old->end <= module.place.start || old->start >= module.place.end)
+            intake->modules.at[kept++] = intake->modules.at[i];
+    }
+    intake->modules.count = kept;
+    vector_push(&intake->modules, module);
+}
+
+static struct module module_at(const struct intake *intake, uint64_t address)
+{
+    for (size_t i = 0; i < intake->modules.count; i++)
+        if (address > intake->modules.at[i].place.start &&
+            address <= intake->modules.at[i].place.end)
+            return intake->modules.at[i];
+    return (struct module){0};
+}
+
+static uint32_t push_frame(struct catalog *catalog, uint32_t stack, uint32_t frame)
+{
+    return catalog_intern(catalog, GPUTOP_DEF_STACK,
+                          &(struct gputop_stack){.parent = stack, .frame = frame});
+}
+
+static uint32_t define_stack(struct intake *intake, struct cursor payload)
+{
+    uint64_t addresses[MAX_STACK_DEPTH];
+    size_t depth = MIN(payload.left / sizeof *addresses, MAX_STACK_DEPTH), innermost = 0;
+    cursor_read(&payload, addresses, depth * sizeof *addresses);
+    while (innermost < depth && module_at(intake, addresses[innermost]).is_ours)
+        innermost++;
+    uint32_t stack = 0;
+    if (depth == MAX_STACK_DEPTH)
+        stack = push_frame(intake->catalog, 0,
+                           catalog_intern(intake->catalog, GPUTOP_DEF_FRAME,
+                                          &(struct gputop_frame){.kind = GPUTOP_FRAME_TRUNCATED}));
+    while (depth-- > innermost) {
+        struct module module = module_at(intake, addresses[depth]);
+        stack = push_frame(intake->catalog, stack,
+                           symbols_frame(intake->targets->symbols, module.path,
+                                         addresses[depth] - module.place.bias));
+    }
+    return stack;
+}
+
+static uint32_t define_op(struct intake *intake, struct gputop_op op)
+{
+    const struct definition *name = find(intake, op.name, MESSAGE_STRING);
+    name_op(intake->catalog, &op, name ? name->text : "");
+    return catalog_intern(intake->catalog, GPUTOP_DEF_OP, &op);
+}
+
+static uint32_t define_thread(struct intake *intake, struct cursor *payload)
+{
+    struct wire_thread thread;
+    cursor_read(payload, &thread, sizeof thread);
+    struct gputop_lane lane = {
+        .kind = GPUTOP_LANE_THREAD,
+        .number = thread.tid,
+        .name = catalog_string_n(intake->catalog, thread.name, sizeof thread.name)};
+    return process_lane(intake->processes, intake->process, lane);
+}
+
+static void add_remark(struct intake *intake, enum message_type type, struct cursor payload)
+{
+    char *text = payload_text(payload), *value = strchr(text, '=');
+    if (type == MESSAGE_NOTICE) {
+        trace_add_notice(intake->processes->trace, text);
+    } else if (value) {
+        *value = 0;
+        trace_set_fact(intake->processes->trace, text, value + 1);
+    }
+    free(text);
+}
+
+static bool define(struct intake *intake, struct message header, struct cursor payload)
+{
+    if (header.id != MAX(intake->definitions.count, 1) || header.id > MAX_COLLECTOR_DEFINITIONS)
+        return false;
+    struct definition definition = {.type = header.type};
+    struct gputop_op op;
+    struct wire_device device;
+    switch (header.type) {
+    case MESSAGE_STRING:
+        definition.text = payload_text(payload);
+        break;
+    case MESSAGE_MODULE:
+        add_module(intake, &payload);
+        break;
+    case MESSAGE_STACK:
+        definition.id = define_stack(intake, payload);
+        break;
+    case MESSAGE_OP:
+        cursor_read(&payload, &op, sizeof op);
+        definition.id = define_op(intake, op);
+        break;
+    case MESSAGE_DEVICE:
+        if (cursor_read(&payload, &device, sizeof device) && device.ordinal < MAX_ORDINALS)
+            intake->devices[device.ordinal] = devices_define(intake->targets->devices, &device);
+        break;
+    case MESSAGE_STREAM:
+        cursor_read(&payload, &definition.stream, sizeof definition.stream);
+        break;
+    case MESSAGE_THREAD:
+        definition.id = define_thread(intake, &payload);
+        break;
+    default:
+        add_remark(intake, header.type, payload);
+    }
+    vector_reach(&intake->definitions, header.id);
+    intake->definitions.at[header.id] = definition;
+    return !payload.failed;
+}
+
+static uint32_t stream_lane(struct intake *intake, uint32_t id)
+{
+    struct definition *definition = find(intake, id, MESSAGE_STREAM);
+    if (!definition || definition->id != 0)
+        return definition ? definition->id : 0;
+    uint32_t ordinal = definition->stream.ordinal;
+    struct gputop_lane lane = {.kind = GPUTOP_LANE_STREAM,
+                               .device = ordinal < MAX_ORDINALS ? intake->devices[ordinal] : 0,
+                               .number = definition->stream.number};
+    if (lane.device == 0)
+        lane.device =
+            devices_define(intake->targets->devices, &(struct wire_device){.ordinal = ordinal});
+    return definition->id = process_lane(intake->processes, intake->process, lane);
+}
+
+/* Takes what a launch names out of its value. */
+static struct call take_launched(struct intake *intake, struct gputop_event *event)
+{
+    uint32_t task = catalog_op(intake->catalog, event->op)->task;
+    if (task != GPUTOP_TASK_LAUNCH && task != GPUTOP_TASK_GRAPH_LAUNCH)
+        return (struct call){0};
+    uint32_t name_id = event->value >> 32;
+    struct definition *name = find(intake, name_id, MESSAGE_STRING);
+    if (name && name->id == 0)
+        name->id = define_op(intake, (struct gputop_op){.kind = GPUTOP_OP_KERNEL, .name = name_id});
+    struct call launched = {.lane = stream_lane(intake, (uint32_t)event->value),
+                            .op = name ? name->id : event->op};
+    event->value = 0;
+    return launched;
+}
+
+static bool to_trace_time(const struct intake *intake, int64_t *from_ns, int64_t *to_ns)
+{
+    int64_t offset = intake->targets->clock_offset_ns;
+    bool valid =
+        *from_ns > MAX(-offset, 0) && *from_ns <= *to_ns && *to_ns < END_OF_TIME - MAX(offset, 0);
+    *from_ns = valid ? *from_ns + offset : 0;
+    *to_ns = valid ? *to_ns + offset : 0;
+    return valid;
+}
+
+/* False if the event lacks what it takes to show it. */
+static bool add_event(struct intake *intake, struct gputop_event event, bool is_open)
+{
+    if (is_open)
+        event.end_ns = event.start_ns;
+    bool timed = to_trace_time(intake, &event.start_ns, &event.end_ns);
+    event.op = hub_id(intake, event.op, MESSAGE_OP);
+    bool on_host = catalog_op(intake->catalog, event.op)->kind == GPUTOP_OP_HOST_TASK;
+    event.lane =
+        on_host ? hub_id(intake, event.lane, MESSAGE_THREAD) : stream_lane(intake, event.lane);
+    if (event.op == 0 || event.lane == 0 || (on_host ? !timed : is_open))
+        return false;
+    if (!on_host) {
+        process_add_work(intake->processes, intake->process, &event);
+        return true;
+    }
+    event.stack = hub_id(intake, event.stack, MESSAGE_STACK);
+    struct call launched = take_launched(intake, &event);
+    (is_open ? process_open_call : process_add_call)(intake->processes, intake->process, &event,
+                                                     launched);
+    return true;
+}
+
+static bool add_events(struct intake *intake, struct cursor payload, bool are_open)
+{
+    int64_t now = now_ns(intake);
+    struct gputop_gap loss = {.from_ns = now, .to_ns = now, .reason = GPUTOP_GAP_DROPPED};
+    if (are_open)
+        intake->process->open_calls.count = 0;
+    for (struct gputop_event event; payload.left >= sizeof event; payload.left -= sizeof event) {
+        memcpy(&event, payload.at, sizeof event);
+        payload.at += sizeof event;
+        loss.events += !add_event(intake, event, are_open) && !are_open;
+    }
+    if (loss.events > 0)
+        process_add_gap(intake->processes, intake->process, loss);
+    process_account(intake->processes, intake->process, now);
+    return payload.left == 0;
+}
+
+bool intake_handle(struct intake *intake, struct message header, struct cursor payload)
+{
+    uint32_t state;
+    struct gputop_gap gap;
+    switch (header.type) {
+    case MESSAGE_EVENTS:
+    case MESSAGE_OPEN_CALLS:
+        return add_events(intake, payload, header.type == MESSAGE_OPEN_CALLS);
+    case MESSAGE_STATE:
+        if (!cursor_read(&payload, &state, sizeof state) || state > GPUTOP_PROCESS_ENDED)
+            return false;
+        intake->process->said_goodbye = state == GPUTOP_PROCESS_ENDED;
+        process_set_state(intake->processes, intake->process, state);
+        return true;
+    case MESSAGE_GAP:
+        if (!cursor_read(&payload, &gap, sizeof gap) || gap.reason > GPUTOP_GAP_UNRECORDED ||
+            !to_trace_time(intake, &gap.from_ns, &gap.to_ns))
+            return false;
+        process_add_gap(intake->processes, intake->process, gap);
+        return true;
+    default:
+        return header.type >= MESSAGE_STRING && header.type <= MESSAGE_NOTICE &&
+               define(intake, header, payload);
+    }
+}

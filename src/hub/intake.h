@@ -1,0 +1,22 @@
+/* intake.h: one collector's messages, checked and translated into the hub's ids and time. */
+#pragma once
+
+#include "hub/devices.h"
+#include "hub/processes.h"
+#include "hub/symbols.h"
+
+/* What every collector's messages go into. */
+struct intake_targets {
+    struct processes processes;
+    struct devices *devices;
+    struct symbols *symbols;
+    struct worker *lookups;  /* for facts */
+    int64_t clock_offset_ns; /* turns the monotonic clock into the trace's time */
+};
+
+struct intake;
+
+struct intake *intake_open(struct intake_targets *targets, const struct hello *hello);
+void intake_close(struct intake *intake);
+/* False if the message makes no sense, after which the connection cannot be trusted. */
+bool intake_handle(struct intake *intake, struct message header, struct cursor payload);

@@ -1,0 +1,232 @@
+#include "hub/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "formats/chunk.h"
+#include "hub/hub.h"
+#include "ipc/keeper.h"
+#include "trace/remote.h"
+
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+#define COLLECTOR_PATH "lib/gputop/libgputop.so"
+#define KEEPER_PATH "lib/gputop/" KEEPER_PROGRAM
+#define DEFAULT_RECORDING_BYTES GIB
+
+/* The first five are the keeper's, in the order of KEEPER_VARIABLE. */
+enum {
+    TO_LAUNCHER,
+    TO_HUB,
+    CARD,
+    LOGS,
+    TERMINAL,
+    FROM_KEEPER,
+    LISTENER,
+    RECORDING,
+    DESCRIPTORS
+};
+
+struct plan {
+    const struct launch_options *options;
+    struct job *job;
+    char *collector, *keeper, *output;
+    char *notice; /* set if the job is not to be traced */
+    int64_t start_ns;
+    int fds[DESCRIPTORS];
+};
+
+static void become_keeper(const struct plan *plan)
+{
+    struct bytes settings = {0};
+    for (int i = TO_LAUNCHER; i <= TERMINAL; i++) {
+        fcntl(plan->fds[i], F_SETFD, 0);
+        bytes_printf(&settings, "%d ", plan->fds[i]);
+    }
+    unsigned long long blocked = 0;
+    for (int signal = 1; signal <= 64; signal++)
+        blocked |= (unsigned long long)(sigismember(plan->options->job_mask, signal) == 1)
+                   << (signal - 1);
+    bytes_printf(&settings, "%llu", blocked);
+    setenv(KEEPER_VARIABLE, bytes_as_text(&settings), true);
+
+    char runtime[MAX_SOCKET_PATH];
+    if (!plan->notice && runtime_directory(runtime)) {
+        setenv(INJECTION_VARIABLE, plan->collector, true);
+        setenv(JOB_ID_VARIABLE, plan->job->id, true);
+        setenv(RUNTIME_DIRECTORY_VARIABLE, runtime, true);
+    }
+    /* Its command line is the job's and does not say gputop, so that `pkill -f` finds it exactly
+     * when it finds the job. */
+    VECTOR(char *) words = {0};
+    vector_push(&words, KEEPER_PROGRAM);
+    for (char **word = plan->options->command; words.at[words.count - 1]; word++)
+        vector_push(&words, *word);
+    execv(plan->keeper, words.at);
+}
+
+static void become_hub(const struct plan *plan)
+{
+    pid_t keeper = fork();
+    if (keeper == 0)
+        become_keeper(plan);
+    if (keeper <= 0) {
+        fprintf(stderr, "gputop: cannot start %s: %s\n", plan->keeper, strerror(errno));
+        _exit(1);
+    }
+    setsid();
+    prctl(PR_SET_NAME, "gputop-hub");
+    release_standard_streams();
+    close_other_descriptors(&plan->fds[FROM_KEEPER], DESCRIPTORS - FROM_KEEPER);
+
+    const struct launch_options *options = plan->options;
+    bool exports = plan->output && plan->fds[RECORDING] < 0;
+    bool keeps_all = plan->output && !options->max_bytes;
+    hub_run(&(struct hub_options){.job = plan->job,
+                                  .start_ns = plan->start_ns,
+                                  .listener = plan->fds[LISTENER],
+                                  .keeper = plan->fds[FROM_KEEPER],
+                                  .recording = {.path = plan->job->recording,
+                                                .fd = plan->fds[RECORDING],
+                                                .max_bytes = options->max_bytes || keeps_all
+                                                                 ? options->max_bytes
+                                                                 : DEFAULT_RECORDING_BYTES},
+                                  .export_path = exports ? plan->output : NULL,
+                                  .notice = plan->notice,
+                                  .has_log = options->terminal >= 0});
+    _exit(0);
+}
+
+static bool find_parts(struct plan *plan, struct error *err)
+{
+    plan->collector = installed_path(COLLECTOR_PATH);
+    plan->keeper = installed_path(KEEPER_PATH);
+    const char *missing = access(plan->collector, R_OK) != 0 ? plan->collector
+                          : access(plan->keeper, X_OK) != 0  ? plan->keeper
+                                                             : NULL;
+    const char *injection = getenv(INJECTION_VARIABLE);
+    if (injection && *injection)
+        plan->notice = xasprintf("Not traced: " INJECTION_VARIABLE " already loads %s. Unset it, "
+                                 "or leave the other profiler, to trace here.",
+                                 path_name(injection));
+    return !missing ||
+           error_set(err, "%s is missing; keep gputop's bin and lib folders together", missing);
+}
+
+/* An earlier file of that name is kept, since it may be all that is left of another run. */
+static bool open_output(struct plan *plan, struct error *err)
+{
+    struct stat info;
+    if (!plan->output)
+        return true;
+    if (lstat(plan->output, &info) == 0) {
+        char *older = xasprintf("%s.old", plan->output);
+        errno = EISDIR;
+        bool moved = !S_ISDIR(info.st_mode) && rename(plan->output, older) == 0;
+        free(older);
+        if (!moved)
+            return error_set_errno(err, "cannot replace %s", plan->output);
+    }
+    int fd = open(plan->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_set_errno(err, "cannot write %s", plan->output);
+    if (ends_with(plan->output, RECORDING_EXTENSION)) {
+        plan->fds[RECORDING] = fd;
+    } else { /* an export is written at the end; this only showed that it can be */
+        close(fd);
+        unlink(plan->output);
+    }
+    return true;
+}
+
+static bool open_terminal(struct plan *plan, struct error *err)
+{
+    int model = plan->options->terminal;
+    if (model < 0)
+        return true;
+    int fd = plan->fds[TERMINAL] = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || grantpt(fd) != 0 || unlockpt(fd) != 0)
+        return error_set_errno(err, "cannot make a terminal for the job (try `gputop record`)");
+    struct termios modes;
+    struct winsize size;
+    if (tcgetattr(model, &modes) == 0)
+        tcsetattr(fd, TCSANOW, &modes);
+    if (ioctl(model, TIOCGWINSZ, &size) == 0)
+        ioctl(fd, TIOCSWINSZ, &size);
+    plan->fds[LOGS] = open(plan->job->data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return true;
+}
+
+static bool open_pair(int *one, int *other, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set_errno(err, "cannot make a socket");
+    *one = ends[0];
+    *other = ends[1];
+    return true;
+}
+
+/* We connect before the hub exists, so that it cannot end without having seen us. */
+static bool open_sockets(struct plan *plan, struct launch *launch, struct error *err)
+{
+    const char *path = plan->job->socket_path;
+    if ((plan->fds[LISTENER] = socket_listen(path)) < 0)
+        return error_set(err, "cannot listen at %s: %s; set TMPDIR to a local folder", path,
+                         strerror(-plan->fds[LISTENER]));
+    return (launch->hub = source_connect(path, err)) &&
+           open_pair(&launch->keeper, &plan->fds[TO_LAUNCHER], err) &&
+           open_pair(&plan->fds[FROM_KEEPER], &plan->fds[TO_HUB], err);
+}
+
+bool launch_job(const struct launch_options *options, struct launch *launch, struct error *err)
+{
+    *launch =
+        (struct launch){.job = {.command = text_quote_command(options->command)}, .keeper = -1};
+    struct plan plan = {.options = options, .job = &launch->job, .start_ns = monotonic_ns()};
+    memset(plan.fds, -1, sizeof plan.fds);
+    plan.output = options->output ? absolute_path(options->output) : NULL;
+    if (plan.output && ends_with(plan.output, RECORDING_EXTENSION))
+        launch->job.recording = xstrdup(plan.output);
+
+    bool ready = find_parts(&plan, err) &&
+                 (plan.fds[CARD] = job_create(&launch->job, options->data_root, err)) >= 0 &&
+                 open_terminal(&plan, err) && open_sockets(&plan, launch, err) &&
+                 open_output(&plan, err);
+    pid_t hub = ready ? fork() : -1;
+    if (hub == 0)
+        become_hub(&plan);
+    if (ready && hub < 0)
+        error_set_errno(err, "cannot start the hub");
+
+    for (int i = 0; i < DESCRIPTORS; i++)
+        if (plan.fds[i] >= 0)
+            close(plan.fds[i]);
+    free(plan.collector);
+    free(plan.keeper);
+    free(plan.output);
+    free(plan.notice);
+    if (hub < 0) {
+        job_remove(&launch->job);
+        launch_free(launch);
+    }
+    return hub > 0;
+}
+
+void launch_free(struct launch *launch)
+{
+    source_free(launch->hub);
+    if (launch->keeper >= 0)
+        close(launch->keeper);
+    job_free(&launch->job);
+}

@@ -1,0 +1,27 @@
+/* launch.h: starting a job: gputop forks the hub, the hub the keeper, and the keeper the job. */
+#pragma once
+
+#include <signal.h>
+
+#include "hub/jobs.h"
+#include "trace/source.h"
+
+struct launch_options {
+    char **command;
+    const char *output;    /* optional: a recording or an export */
+    const char *data_root; /* optional */
+    uint64_t max_bytes;    /* of the recording; 0 for the default */
+    int terminal;          /* the job gets one like this, or with -1 inherits its streams */
+    const sigset_t *job_mask;
+};
+
+struct launch {
+    struct job job;
+    struct source *hub;
+    int keeper; /* a packet socket for struct keeper_message */
+};
+
+/* Call before starting any thread, with all signals blocked. On failure nothing has run. */
+bool launch_job(const struct launch_options *options, struct launch *launch, struct error *err);
+/* Lets go of the hub and the keeper. The job is not affected. */
+void launch_free(struct launch *launch);

@@ -1,0 +1,105 @@
+#include "hub/linker.h"
+
+static struct call *add(struct linker *linker, const struct call *call)
+{
+    if (linker->calls.count >= MAX_CALLS) {
+        const struct call *leaving = calls_at(&linker->calls, linker->calls.count);
+        linker->forgotten += leaving->awaited;
+    }
+    return calls_add(&linker->calls, call);
+}
+
+static struct call *find_or_add(struct linker *linker, const struct call *call)
+{
+    struct call *known = calls_find(&linker->calls, call->correlation);
+    if (known && known->start_ns == call->start_ns)
+        return known;
+    struct call *added = add(linker, call);
+    added->awaited = false;
+    return added;
+}
+
+void linker_open(struct linker *linker, const struct call *call)
+{
+    find_or_add(linker, call);
+}
+
+void linker_close(struct linker *linker, const struct call *call)
+{
+    struct call *known = find_or_add(linker, call);
+    if (!call->awaited || known->answered || known->awaited)
+        return;
+    known->awaited = true;
+    linker->unanswered++;
+    /* If it was open for long, later calls have been passed over since. */
+    uint64_t newest = linker->calls.count - 1;
+    uint64_t number = newest - (newest - (uint64_t)(known - linker->calls.ring)) % MAX_CALLS;
+    if (number < linker->first_awaited)
+        linker->first_awaited = number;
+}
+
+const struct call *linker_answer(struct linker *linker, uint32_t correlation, bool is_kernel)
+{
+    struct call *call = calls_find(&linker->calls, correlation);
+    if (call) {
+        linker->unanswered -= call->awaited;
+        call->awaited = false;
+        call->answered = true;
+    } else if (is_kernel && linker->forgotten > 0) {
+        linker->forgotten--;
+        linker->unanswered--;
+    }
+    return call;
+}
+
+static void skip_answered(struct linker *linker)
+{
+    if (linker->first_awaited < calls_oldest(&linker->calls))
+        linker->first_awaited = calls_oldest(&linker->calls);
+    while (linker->first_awaited < linker->calls.count &&
+           !calls_at(&linker->calls, linker->first_awaited)->awaited)
+        linker->first_awaited++;
+}
+
+void linker_write_off(struct linker *linker)
+{
+    linker->first_awaited = linker->calls.count;
+}
+
+int64_t linker_awaited_since(struct linker *linker)
+{
+    skip_answered(linker);
+    return linker->first_awaited < linker->calls.count
+               ? calls_at(&linker->calls, linker->first_awaited)->start_ns
+               : END_OF_TIME;
+}
+
+void linker_list_pending(struct linker *linker, struct bytes *rows)
+{
+    struct map places = {0}; /* by stream: 1 + the offset of its row */
+    skip_answered(linker);
+    for (uint64_t number = linker->first_awaited; number < linker->calls.count; number++) {
+        const struct call *call = calls_at(&linker->calls, number);
+        if (!call->awaited)
+            continue;
+        uint64_t *place = map_slot(&places, call->lane);
+        if (*place == 0) {
+            struct pending row = {.since_ns = call->start_ns,
+                                  .lane = call->lane,
+                                  .op = call->op,
+                                  .stack = call->stack};
+            *place = rows->count + 1;
+            bytes_append(rows, &row, sizeof row);
+        }
+        ((struct pending *)(void *)(rows->at + *place - 1))->count++;
+    }
+    map_free(&places);
+}
+
+uint64_t linker_finish(struct linker *linker)
+{
+    uint64_t unanswered = linker->unanswered;
+    calls_free(&linker->calls);
+    *linker = (struct linker){0};
+    return unanswered;
+}

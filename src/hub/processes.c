@@ -1,0 +1,205 @@
+#include "hub/processes.h"
+
+#define RECONNECT_GRACE_NS (2 * SECOND)
+/* How much a collector may be holding when its process dies. */
+#define UNSENT_NS (20 * MILLISECOND)
+
+struct process *processes_connect(struct processes *processes, const struct hello *hello,
+                                  int64_t now_ns)
+{
+    struct catalog *catalog = processes->trace->catalog;
+    struct process *process = NULL;
+    for (size_t i = 0; i < processes->all.count; i++)
+        if (processes->all.at[i]->instance == hello->instance)
+            process = processes->all.at[i];
+    if (process) {
+        linker_write_off(&process->linker);
+    } else {
+        struct gputop_process definition = {
+            .pid = hello->pid,
+            .name = catalog_string_n(catalog, hello->name, sizeof hello->name),
+            .rank = hello->rank};
+        process = xcalloc(1, sizeof *process);
+        process->id = catalog_add(catalog, GPUTOP_DEF_PROCESS, &definition);
+        process->instance = hello->instance;
+        vector_push(&processes->all, process);
+    }
+    process->connections++;
+    process->ended = false;
+    process->last_heard_ns = now_ns;
+    return process;
+}
+
+static void retire(struct processes *processes, struct process *process)
+{
+    /* A call that never returned is shown up to the last moment that it was known to be open. */
+    for (size_t i = 0; i < process->open_calls.count; i++) {
+        struct gputop_event *call = &process->open_calls.at[i];
+        call->end_ns = MAX(call->start_ns, process->last_heard_ns);
+        recorder_add(processes->recorder, call);
+    }
+    vector_free(&process->open_calls);
+    /* The work of some launches may be among the events already counted as dropped. */
+    uint64_t unanswered = linker_finish(&process->linker);
+    process->untimed += unanswered - MIN(unanswered, process->dropped);
+    process->dropped = 0;
+    process_account(processes, process, process->last_heard_ns);
+    if (!process->said_goodbye &&
+        catalog_process(processes->trace->catalog, process->id)->state == GPUTOP_PROCESS_TRACING)
+        process_add_gap(processes, process,
+                        (struct gputop_gap){.from_ns = process->last_heard_ns - UNSENT_NS,
+                                            .to_ns = process->last_heard_ns,
+                                            .reason = GPUTOP_GAP_UNFLUSHED});
+    process_set_state(processes, process, GPUTOP_PROCESS_ENDED);
+    process->ended = true;
+}
+
+void processes_disconnect(struct processes *processes, struct process *process, int64_t now_ns)
+{
+    process->last_heard_ns = now_ns;
+    if (--process->connections == 0 && process->said_goodbye)
+        retire(processes, process);
+}
+
+void processes_retire(struct processes *processes, int64_t now_ns, bool all)
+{
+    for (size_t i = 0; i < processes->all.count; i++) {
+        struct process *process = processes->all.at[i];
+        if (!process->ended && process->connections == 0 &&
+            (all || now_ns - process->last_heard_ns > RECONNECT_GRACE_NS))
+            retire(processes, process);
+    }
+}
+
+bool processes_any_connected(const struct processes *processes)
+{
+    for (size_t i = 0; i < processes->all.count; i++)
+        if (processes->all.at[i]->connections > 0)
+            return true;
+    return false;
+}
+
+int64_t processes_awaited_since(const struct processes *processes)
+{
+    int64_t since_ns = END_OF_TIME;
+    for (size_t i = 0; i < processes->all.count; i++) {
+        int64_t own_ns = linker_awaited_since(&processes->all.at[i]->linker);
+        since_ns = MIN(since_ns, own_ns);
+    }
+    return since_ns;
+}
+
+void processes_answer_pending(const struct processes *processes, struct import *import,
+                              struct reply *reply)
+{
+    for (size_t i = 0; i < processes->all.count; i++) {
+        struct process *process = processes->all.at[i];
+        linker_list_pending(&process->linker, &reply->rows);
+        for (size_t c = 0; c < process->open_calls.count; c++) {
+            const struct gputop_event *call = &process->open_calls.at[c];
+            struct pending row = {.since_ns = call->start_ns,
+                                  .lane = call->lane,
+                                  .op = call->op,
+                                  .stack = call->stack};
+            bytes_append(&reply->rows, &row, sizeof row);
+        }
+    }
+    for (size_t i = 0; i < REPLY_COUNT(reply, struct pending); i++) {
+        struct pending *row = &REPLY_ROWS(reply, struct pending)[i];
+        row->op = import_definition(import, GPUTOP_DEF_OP, row->op);
+        row->stack = import_definition(import, GPUTOP_DEF_STACK, row->stack);
+    }
+}
+
+uint32_t process_lane(struct processes *processes, struct process *process, struct gputop_lane lane)
+{
+    lane.process = process->id;
+    /* A thread has no device, so its key cannot be a stream's. */
+    uint64_t *id = map_slot(&process->lanes, map_key(lane.device, lane.number));
+    if (*id == 0)
+        *id = catalog_add(processes->trace->catalog, GPUTOP_DEF_LANE, &lane);
+    return (uint32_t)*id;
+}
+
+void process_set_state(struct processes *processes, struct process *process,
+                       enum gputop_process_state state)
+{
+    struct gputop_process *definition =
+        catalog_edit(processes->trace->catalog, GPUTOP_DEF_PROCESS, process->id);
+    definition->state = state;
+}
+
+void process_add_gap(struct processes *processes, struct process *process, struct gputop_gap gap)
+{
+    gap.process = process->id;
+    trace_add_gap(processes->trace, &gap);
+    if (gap.reason == GPUTOP_GAP_DROPPED)
+        process->dropped += gap.events;
+    if (gap.reason == GPUTOP_GAP_DROPPED || gap.reason == GPUTOP_GAP_NOT_TRACED)
+        linker_write_off(&process->linker);
+}
+
+static struct call as_call(const struct gputop_event *event, struct call launched)
+{
+    launched.start_ns = event->start_ns;
+    launched.correlation = event->correlation;
+    launched.stack = event->stack;
+    return launched;
+}
+
+void process_open_call(struct processes *processes, struct process *process,
+                       const struct gputop_event *event, struct call launched)
+{
+    vector_push(&process->open_calls, *event);
+    struct call call = as_call(event, launched);
+    if (task_launches_work(catalog_op(processes->trace->catalog, event->op)->task))
+        linker_open(&process->linker, &call);
+}
+
+void process_add_call(struct processes *processes, struct process *process,
+                      const struct gputop_event *event, struct call launched)
+{
+    for (size_t i = 0; i < process->open_calls.count; i++) {
+        struct gputop_event *open = &process->open_calls.at[i];
+        if (open->lane == event->lane && open->start_ns == event->start_ns)
+            *open = process->open_calls.at[--process->open_calls.count];
+    }
+    const struct gputop_op *op = catalog_op(processes->trace->catalog, event->op);
+    if (task_launches_work(op->task) && !(op->flags & GPUTOP_OP_CAPTURED)) {
+        struct call call = as_call(event, launched);
+        call.awaited = !(op->flags & GPUTOP_OP_FAILED) &&
+                       (op->task == GPUTOP_TASK_LAUNCH || op->task == GPUTOP_TASK_GRAPH_LAUNCH);
+        linker_close(&process->linker, &call);
+    }
+    recorder_add(processes->recorder, event);
+}
+
+void process_add_work(struct processes *processes, struct process *process,
+                      struct gputop_event *event)
+{
+    const struct gputop_op *op = catalog_op(processes->trace->catalog, event->op);
+    const struct call *call =
+        linker_answer(&process->linker, event->correlation, op->kind == GPUTOP_OP_KERNEL);
+    if (event->start_ns == 0) {
+        process->untimed++;
+        return;
+    }
+    event->stack = call ? call->stack : 0;
+    process->unlinked += call == NULL;
+    recorder_add(processes->recorder, event);
+}
+
+void process_account(struct processes *processes, struct process *process, int64_t now_ns)
+{
+    struct gputop_gap gap = {.from_ns = now_ns, .to_ns = now_ns};
+    if ((gap.events = process->untimed) > 0) {
+        gap.reason = GPUTOP_GAP_UNTIMED;
+        process_add_gap(processes, process, gap);
+    }
+    if ((gap.events = process->unlinked) > 0) {
+        gap.reason = GPUTOP_GAP_UNLINKED;
+        process_add_gap(processes, process, gap);
+    }
+    process->untimed = process->unlinked = 0;
+    process->last_heard_ns = now_ns;
+}

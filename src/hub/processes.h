@@ -1,0 +1,53 @@
+/* processes.h: each process of the job that has started CUDA, across its connections. */
+#pragma once
+
+#include "hub/linker.h"
+#include "hub/recorder.h"
+#include "ipc/protocol.h"
+
+struct process {
+    uint32_t id; /* in the catalog */
+    uint64_t instance;
+    unsigned connections;
+    int64_t last_heard_ns;
+    bool said_goodbye, ended;
+    struct map lanes;
+    struct linker linker;
+    VECTOR(struct gputop_event) open_calls;
+    uint64_t dropped, untimed, unlinked; /* the last two since they were last made into gaps */
+};
+
+struct processes {
+    struct trace *trace;
+    struct recorder *recorder;
+    VECTOR(struct process *) all;
+};
+
+/* Times are the trace's. */
+struct process *processes_connect(struct processes *processes, const struct hello *hello,
+                                  int64_t now_ns);
+void processes_disconnect(struct processes *processes, struct process *process, int64_t now_ns);
+/* Closes the books of those that have gone: at once if `all`, else when they have had time to
+ * reconnect. */
+void processes_retire(struct processes *processes, int64_t now_ns, bool all);
+bool processes_any_connected(const struct processes *processes);
+/* When the oldest launch whose work has not been heard of began, or END_OF_TIME. */
+int64_t processes_awaited_since(const struct processes *processes);
+void processes_answer_pending(const struct processes *processes, struct import *import,
+                              struct reply *reply);
+
+uint32_t process_lane(struct processes *processes, struct process *process,
+                      struct gputop_lane lane);
+void process_set_state(struct processes *processes, struct process *process,
+                       enum gputop_process_state state);
+void process_add_gap(struct processes *processes, struct process *process, struct gputop_gap gap);
+/* `launched` says, for a launch, on which stream (lane) and what (op). */
+void process_open_call(struct processes *processes, struct process *process,
+                       const struct gputop_event *event, struct call launched);
+void process_add_call(struct processes *processes, struct process *process,
+                      const struct gputop_event *event, struct call launched);
+/* Work without valid times has start_ns 0. */
+void process_add_work(struct processes *processes, struct process *process,
+                      struct gputop_event *event);
+/* After each batch of events: makes gaps of what was counted as missing. */
+void process_account(struct processes *processes, struct process *process, int64_t now_ns);

@@ -1,0 +1,5 @@
+/* prune.h: keeping what finished jobs leave behind within bounds. */
+#pragma once
+
+/* Removes the oldest recordings, logs and summaries of jobs whose hubs have ended. */
+void prune_finished_jobs(void);

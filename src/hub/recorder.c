@@ -1,0 +1,199 @@
+#include "hub/recorder.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "formats/recording_writer.h"
+
+#define MAX_WAITING_CHUNKS 32
+#define SEGMENTS_IN_FOLDER 16
+
+/* Touched by the worker alone. */
+struct disk_side {
+    struct recording_writer writer;
+    char *segment_path;
+    VECTOR(uint64_t) segment_sizes; /* of the closed ones, by number */
+    size_t oldest_segment;
+    uint64_t since_checkpoint;
+    bool stopped;
+};
+
+struct recorder {
+    struct recorder_options options;
+    struct trace *trace;
+    struct worker *worker;
+    struct draft draft;
+    struct gputop_gap stretch; /* what the draft's events would leave, if lost */
+    int64_t latest_ns;
+    bool stopped, checkpoint_due, checkpoint_waiting;
+    struct disk_side disk;
+};
+
+struct write_task {
+    struct task task;
+    struct recorder *recorder;
+    struct draft draft;
+    struct gputop_gap stretch;
+    bool is_checkpoint, is_last;
+    bool written, checkpoint_due;
+    struct error err;
+};
+
+static uint64_t segment_bytes(const struct recorder_options *options)
+{
+    uint64_t share = options->max_bytes / SEGMENTS_IN_FOLDER;
+    return options->fd < 0 && share ? MIN(share, SEGMENT_BYTES) : SEGMENT_BYTES;
+}
+
+static char *segment_path(const struct recorder *recorder, size_t index)
+{
+    return xasprintf("%s/%06zu" RECORDING_EXTENSION, recorder->options.path, index + 1);
+}
+
+/* Leaves room for the segment about to start, and for what it may run over by. */
+static void drop_old_segments(struct recorder *recorder)
+{
+    struct disk_side *disk = &recorder->disk;
+    uint64_t total = 2 * segment_bytes(&recorder->options);
+    for (size_t i = disk->oldest_segment; i < disk->segment_sizes.count; i++)
+        total += disk->segment_sizes.at[i];
+    while (recorder->options.max_bytes && total > recorder->options.max_bytes &&
+           disk->oldest_segment + 1 < disk->segment_sizes.count) {
+        char *path = segment_path(recorder, disk->oldest_segment);
+        unlink(path);
+        free(path);
+        total -= disk->segment_sizes.at[disk->oldest_segment++];
+    }
+}
+
+static bool start_segment(struct recorder *recorder, struct error *err)
+{
+    struct disk_side *disk = &recorder->disk;
+    if (disk->writer.fd >= 0) {
+        if (!recording_close(&disk->writer, err))
+            return false;
+        close(disk->writer.fd);
+        vector_push(&disk->segment_sizes, disk->writer.size);
+        drop_old_segments(recorder);
+    }
+    free(disk->segment_path);
+    disk->segment_path = segment_path(recorder, disk->segment_sizes.count);
+    disk->writer = (struct recording_writer){
+        .fd = open(disk->segment_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+        .name = disk->segment_path};
+    return disk->writer.fd >= 0 || error_set_errno(err, "cannot write %s", disk->segment_path);
+}
+
+static void write_chunk(struct task *generic)
+{
+    struct write_task *task = (struct write_task *)generic;
+    struct recorder *recorder = task->recorder;
+    struct disk_side *disk = &recorder->disk;
+    /* Chunks after a lost one would lack its definitions, but the last checkpoint has them all. */
+    if (disk->stopped && !task->is_last) {
+        draft_free(&task->draft);
+        return;
+    }
+    bool opens_segment = task->is_checkpoint && !task->is_last && recorder->options.fd < 0;
+    bool ready = !opens_segment || start_segment(recorder, &task->err);
+    uint64_t size_before = disk->writer.size;
+    task->written = ready && recording_append(&disk->writer, &task->draft, &task->err) &&
+                    (!task->is_last || recording_close(&disk->writer, &task->err));
+    draft_free(&task->draft);
+    disk->stopped |= !task->written;
+    disk->since_checkpoint =
+        task->is_checkpoint ? 0 : disk->since_checkpoint + disk->writer.size - size_before;
+    task->checkpoint_due = disk->since_checkpoint >= segment_bytes(&recorder->options);
+}
+
+static void count_as_unrecorded(struct recorder *recorder, struct gputop_gap stretch)
+{
+    stretch.reason = GPUTOP_GAP_UNRECORDED;
+    if (stretch.events > 0)
+        trace_add_gap(recorder->trace, &stretch);
+}
+
+static void after_write(struct task *generic)
+{
+    struct write_task *task = (struct write_task *)generic;
+    struct recorder *recorder = task->recorder;
+    recorder->checkpoint_waiting &= !task->is_checkpoint;
+    recorder->checkpoint_due = task->checkpoint_due && !recorder->checkpoint_waiting;
+    if (task->written)
+        return;
+    count_as_unrecorded(recorder, task->stretch);
+    if (!recorder->stopped) {
+        char *notice = xasprintf("Recording stopped: %s. The job goes on.", task->err.text);
+        trace_add_notice(recorder->trace, notice);
+        free(notice);
+    }
+    recorder->stopped = true;
+}
+
+static struct write_task *new_task(struct recorder *recorder)
+{
+    struct write_task *task = xcalloc(1, sizeof *task);
+    task->task = (struct task){.run = write_chunk, .finish = after_write};
+    task->recorder = recorder;
+    return task;
+}
+
+static void submit_checkpoint(struct recorder *recorder, bool is_last)
+{
+    struct write_task *task = new_task(recorder);
+    task->is_checkpoint = true;
+    task->is_last = is_last;
+    draft_checkpoint(&task->draft, recorder->trace->catalog, &recorder->trace->usage.totals,
+                     recorder->latest_ns);
+    recorder->checkpoint_due = false;
+    recorder->checkpoint_waiting = true;
+    worker_submit(recorder->worker, &task->task);
+}
+
+struct recorder *recorder_new(struct trace *trace, const struct recorder_options *options,
+                              struct worker *disk)
+{
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    *recorder = (struct recorder){.options = *options, .trace = trace, .worker = disk};
+    recorder->disk.writer = (struct recording_writer){
+        .fd = options->fd, .name = options->path, .max_size = options->max_bytes};
+    submit_checkpoint(recorder, false);
+    return recorder;
+}
+
+void recorder_add(struct recorder *recorder, const struct gputop_event *event)
+{
+    trace_add_event(recorder->trace, event);
+    struct gputop_gap *stretch = &recorder->stretch;
+    stretch->from_ns = stretch->to_ns ? MIN(stretch->from_ns, event->start_ns) : event->start_ns;
+    stretch->to_ns = MAX(stretch->to_ns, event->end_ns);
+    stretch->events += event->op != 0;
+    recorder->latest_ns = MAX(recorder->latest_ns, event->end_ns);
+    vector_push(&recorder->draft.events, *event);
+    if (recorder->draft.events.count == CHUNK_MAX_EVENTS)
+        recorder_flush(recorder);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    if (recorder->stopped || worker_backlog(recorder->worker) >= MAX_WAITING_CHUNKS) {
+        count_as_unrecorded(recorder, recorder->stretch);
+        recorder->draft.events.count = 0;
+    } else {
+        struct write_task *task = new_task(recorder);
+        draft_finish_events(&recorder->draft, recorder->trace->catalog);
+        task->draft = recorder->draft;
+        task->stretch = recorder->stretch;
+        worker_submit(recorder->worker, &task->task);
+        recorder->draft = (struct draft){0};
+        if (recorder->checkpoint_due)
+            submit_checkpoint(recorder, false);
+    }
+    recorder->stretch = (struct gputop_gap){0};
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    submit_checkpoint(recorder, true);
+}

@@ -1,0 +1,190 @@
+#include "hub/server.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "ipc/framing.h"
+#include "ipc/socket.h"
+
+#define RECEIVE_BYTES (256 * KIB)
+/* Nothing that a peer sends comes near this. */
+#define MAX_INCOMING_BYTES (4 * MIB)
+
+struct server {
+    struct server_options options;
+    struct operation accepting;
+    size_t peer_count;
+    int64_t last_arrival_ns;
+    bool refusing_collectors;
+};
+
+/* A peer is always either receiving or sending. So one that does not read its replies gets no
+ * more, and whichever operation fails can free it. */
+struct peer {
+    struct server *server;
+    struct operation operation;
+    struct bytes in, out;
+    size_t sent;
+    bool greeted, hanging_up;
+    struct intake *intake; /* a collector's */
+};
+
+static void drop(struct peer *peer)
+{
+    if (peer->intake)
+        intake_close(peer->intake);
+    close(peer->operation.fd);
+    peer->server->peer_count--;
+    vector_free(&peer->in);
+    vector_free(&peer->out);
+    free(peer);
+}
+
+static bool refuse(struct peer *peer, const char *reason)
+{
+    message_append(&peer->out, MESSAGE_REFUSAL, reason, strlen(reason));
+    return false;
+}
+
+static bool greet(struct peer *peer, struct message header, struct cursor payload)
+{
+    struct server *server = peer->server;
+    struct hello hello;
+    if (header.type != MESSAGE_HELLO || payload.left != sizeof hello ||
+        !cursor_read(&payload, &hello, sizeof hello) || hello.version != PROTOCOL_VERSION)
+        return refuse(peer, "the job runs under gputop " GPUTOP_VERSION
+                            ", which speaks another protocol; use that version");
+    if (hello.role == PEER_COLLECTOR) {
+        if (server->refusing_collectors)
+            return refuse(peer, "the job has ended, and its recording is closed");
+        peer->intake = intake_open(server->options.targets, &hello);
+    }
+    return peer->greeted = true;
+}
+
+static bool answer(struct peer *peer, struct message header, struct cursor payload)
+{
+    const struct server_options *options = &peer->server->options;
+    struct query query;
+    if (header.type != MESSAGE_QUERY || !cursor_read(&payload, &query, sizeof query))
+        return refuse(peer, "the hub was sent something that is not a query");
+    query_make_safe(&query);
+    struct reply reply = {.catalog = catalog_new()};
+    struct bytes encoded = {0};
+    options->answer(options->context, &query, &reply);
+    reply_encode(&reply, &encoded);
+    bool fits = encoded.count <= MAX_MESSAGE_BYTES;
+    if (fits)
+        message_append(&peer->out, MESSAGE_REPLY, encoded.at, encoded.count);
+    vector_free(&encoded);
+    reply_free(&reply);
+    return fits || refuse(peer, "the hub's reply is too large to send");
+}
+
+static bool handle(struct peer *peer, struct message header, struct cursor payload)
+{
+    if (!peer->greeted)
+        return greet(peer, header, payload);
+    if (!peer->intake)
+        return answer(peer, header, payload);
+    if (intake_handle(peer->intake, header, payload))
+        return true;
+    trace_add_notice(peer->server->options.targets->processes.trace,
+                     "A process sent something that makes no sense, and is no longer traced.");
+    return refuse(peer, "the hub cannot read that message");
+}
+
+/* Handles what has come, up to the first reply, and starts the next operation. */
+static void proceed(struct peer *peer)
+{
+    struct cursor in = cursor_over(&peer->in), payload;
+    struct message header;
+    while (peer->out.count == 0 && !peer->hanging_up &&
+           message_take(&in, &header, &payload) == FRAMING_WHOLE)
+        peer->hanging_up = !handle(peer, header, payload);
+    bytes_drop_front(&peer->in, peer->in.count - in.left);
+
+    struct operation *next = &peer->operation;
+    if (peer->out.count > 0) {
+        next->kind = OPERATION_SEND;
+        next->buffer = peer->out.at + peer->sent;
+        next->size = peer->out.count - peer->sent;
+    } else if (peer->hanging_up || peer->in.count > MAX_INCOMING_BYTES) {
+        drop(peer);
+        return;
+    } else {
+        vector_reserve(&peer->in, peer->in.count + RECEIVE_BYTES);
+        next->kind = OPERATION_RECEIVE;
+        next->buffer = peer->in.at + peer->in.count;
+        next->size = RECEIVE_BYTES;
+    }
+    loop_start(peer->server->options.loop, next);
+}
+
+static void on_transfer(void *owner, int result)
+{
+    struct peer *peer = owner;
+    if (result <= 0) {
+        drop(peer);
+        return;
+    }
+    if (peer->operation.kind == OPERATION_RECEIVE)
+        peer->in.count += (size_t)result;
+    else if ((peer->sent += (size_t)result) == peer->out.count)
+        peer->out.count = peer->sent = 0;
+    proceed(peer);
+}
+
+static void on_arrival(void *owner, int result)
+{
+    (void)result;
+    struct server *server = owner;
+    int fd;
+    while ((fd = socket_accept(server->options.listener)) >= 0 || fd == -EPERM) {
+        if (fd < 0)
+            continue;
+        struct peer *peer = xcalloc(1, sizeof *peer);
+        peer->server = server;
+        peer->operation = (struct operation){.fd = fd, .on_complete = on_transfer, .owner = peer};
+        server->peer_count++;
+        server->last_arrival_ns = monotonic_ns();
+        proceed(peer);
+    }
+    if (fd == -EAGAIN)
+        server_tick(server);
+}
+
+struct server *server_new(const struct server_options *options)
+{
+    struct server *server = xcalloc(1, sizeof *server);
+    server->options = *options;
+    server->accepting = (struct operation){.kind = OPERATION_AWAIT_READABLE,
+                                           .fd = options->listener,
+                                           .on_complete = on_arrival,
+                                           .owner = server};
+    server_tick(server);
+    return server;
+}
+
+void server_tick(struct server *server)
+{
+    if (!server->accepting.active)
+        loop_start(server->options.loop, &server->accepting);
+}
+
+void server_refuse_collectors(struct server *server)
+{
+    server->refusing_collectors = true;
+}
+
+size_t server_peer_count(const struct server *server)
+{
+    return server->peer_count;
+}
+
+int64_t server_last_arrival_ns(const struct server *server)
+{
+    return server->last_arrival_ns;
+}

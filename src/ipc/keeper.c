@@ -1,0 +1,25 @@
+#include "ipc/keeper.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+void keeper_send(int socket, enum keeper_message_kind kind, uint32_t value)
+{
+    struct keeper_message message = {.kind = kind, .value = value};
+    send(socket, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void job_watch_read(struct job_watch *watch)
+{
+    struct keeper_message message;
+    ssize_t size = recv(watch->socket, &message, sizeof message, 0);
+    /* A keeper that ends with an order unread resets the socket, but its last words are there. */
+    if (size < 0 && errno == ECONNRESET)
+        size = recv(watch->socket, &message, sizeof message, 0);
+    bool heard = size == sizeof message;
+    if (heard && message.kind == KEEPER_EXEC_FAILED)
+        watch->exec_errno = (int)message.value;
+    watch->ended = !heard || message.kind == KEEPER_JOB_EXITED;
+    if (watch->ended)
+        watch->status = heard ? (int)message.value : -1;
+}

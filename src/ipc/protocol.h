@@ -1,0 +1,100 @@
+/* protocol.h: the messages on a hub's socket. Both ends are the same build on the same host, which
+ * the hello checks, so structs travel as they are. Collectors' times are CLOCK_MONOTONIC. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/numbers.h"
+#include "gputop/records.h"
+
+#define PROTOCOL_VERSION 1
+#define MAX_MESSAGE_BYTES (256 * MIB)
+#define MAX_NAME_BYTES (256 * KIB)
+#define MAX_STACK_DEPTH 512
+#define MAX_ORDINALS 64
+/* A collector numbers its definitions from 1, in one series for all kinds. */
+#define MAX_COLLECTOR_DEFINITIONS (384 * 1024)
+
+enum message_type {
+    /* These two keep their numbers, and the hello its first field, in every version. */
+    MESSAGE_HELLO,   /* struct hello: first from every peer */
+    MESSAGE_REFUSAL, /* text: why the hub hangs up */
+
+    /* From a collector. Definitions come before their first use, and again after reconnecting. */
+    MESSAGE_STRING, /* definition: text */
+    MESSAGE_MODULE, /* definition: struct wire_module, then its path */
+    MESSAGE_STACK,  /* definition: return addresses, innermost first */
+    MESSAGE_OP,     /* definition: struct gputop_op, whose name may be mangled or 0 */
+    MESSAGE_DEVICE, /* definition: struct wire_device */
+    MESSAGE_STREAM, /* definition: struct wire_stream */
+    MESSAGE_THREAD, /* definition: struct wire_thread */
+    MESSAGE_FACT,   /* definition: "key=value" */
+    MESSAGE_NOTICE, /* definition: text */
+    MESSAGE_STATE,  /* uint32_t: enum gputop_process_state, where ENDED says that all was sent */
+    MESSAGE_EVENTS, /* struct gputop_event[]; GPU work without valid times has start_ns 0 */
+    MESSAGE_OPEN_CALLS, /* struct gputop_event[]: all calls now in progress */
+    MESSAGE_GAP,        /* struct gputop_gap */
+
+    /* To a collector. */
+    MESSAGE_SET_STATE, /* uint32_t: GPUTOP_PROCESS_DORMANT or GPUTOP_PROCESS_TRACING */
+
+    /* Between a reader and the hub. */
+    MESSAGE_QUERY,
+    MESSAGE_REPLY,
+};
+
+/* The payload follows, padded to a multiple of 8 bytes. */
+struct message {
+    uint32_t size; /* of the payload, without padding */
+    uint32_t type : 8;
+    uint32_t id : 24; /* of a definition */
+};
+
+static inline size_t message_total_size(size_t payload_size)
+{
+    return sizeof(struct message) + (payload_size + 7) / 8 * 8;
+}
+
+enum peer_role {
+    PEER_COLLECTOR,
+    PEER_READER
+};
+
+struct hello {
+    uint32_t version;
+    uint32_t role;
+    /* A collector's: */
+    uint64_t instance; /* the same when it reconnects, unlike a pid */
+    uint32_t pid;
+    uint32_t rank;
+    char name[64];
+};
+
+struct wire_module {
+    uint64_t start, end;
+    uint64_t bias;    /* what the loader added to the file's addresses */
+    uint64_t unloads; /* so that a module loaded again at the same place is defined again */
+};
+
+struct wire_device {
+    uint32_t ordinal;
+    uint8_t uuid[16]; /* zeros if unknown */
+    char name[108];
+};
+
+struct wire_stream {
+    uint32_t ordinal; /* of a device, which is defined before any event uses the stream */
+    uint32_t number;
+};
+
+struct wire_thread {
+    uint32_t tid;
+    char name[16];
+};
+
+/* On the wire, the value of a launch names what to show until its kernel is known to have run. */
+static inline uint64_t launch_value(uint32_t stream, uint32_t kernel_name)
+{
+    return (uint64_t)kernel_name << 32 | stream;
+}

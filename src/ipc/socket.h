@@ -1,0 +1,25 @@
+/* socket.h: where a job's hub listens, and who may talk to it. Safe to use inside the job. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* What gputop tells the job's collectors. */
+#define JOB_ID_VARIABLE "GPUTOP_JOB"
+#define RUNTIME_DIRECTORY_VARIABLE "GPUTOP_RUNTIME_DIR"
+
+#define JOB_ID_LENGTH 6
+#define SOCKET_NAME "socket"
+#define MAX_SOCKET_PATH 108
+
+/* The folder that holds a folder for each of this user's jobs. False if it does not fit, or leaves
+ * no room for a socket's path below it. */
+bool runtime_directory(char path[MAX_SOCKET_PATH]);
+bool job_socket_path(const char *job_id, char path[MAX_SOCKET_PATH]);
+
+/* These return a close-on-exec descriptor above stderr, or -errno. A peer that runs as another
+ * user gives -EPERM. Neither socket_accept nor socket_connect waits. */
+int socket_listen(const char *path);
+int socket_accept(int listener);
+/* The socket is non-blocking. */
+int socket_connect(const char *path);

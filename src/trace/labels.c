@@ -1,0 +1,85 @@
+#include "trace/labels.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "trace/names.h"
+
+char *device_label(const struct catalog *catalog, uint32_t id)
+{
+    const struct gputop_device *device = catalog_device(catalog, id);
+    return xasprintf("GPU%u%s%s", device->number, device->name ? " " : "",
+                     catalog_text(catalog, device->name));
+}
+
+char *process_label(const struct catalog *catalog, uint32_t id)
+{
+    const struct gputop_process *process = catalog_process(catalog, id);
+    const char *name = catalog_text(catalog, process->name);
+    return process->rank == GPUTOP_NO_RANK
+               ? xasprintf("%s %u", name, process->pid)
+               : xasprintf("%s %u (rank %u)", name, process->pid, process->rank);
+}
+
+char *lane_label(const struct catalog *catalog, uint32_t id)
+{
+    static const char *const counters[] = {"memory (bytes)", "power (mW)", "temperature (C)"};
+    const struct gputop_lane *lane = catalog_lane(catalog, id);
+    if (lane->kind == GPUTOP_LANE_STREAM)
+        return xasprintf("stream %u", lane->number);
+    if (lane->kind == GPUTOP_LANE_COUNTER)
+        return xstrdup(lane->number < COUNT_OF(counters) ? counters[lane->number] : "counter");
+    if (lane->number == catalog_process(catalog, lane->process)->pid)
+        return xstrdup("main thread");
+    return xasprintf("%s %u", lane->name ? catalog_text(catalog, lane->name) : "thread",
+                     lane->number);
+}
+
+char *frame_label(const struct catalog *catalog, uint32_t id)
+{
+    const struct gputop_frame *frame = catalog_frame(catalog, id);
+    if (frame->kind == GPUTOP_FRAME_TRUNCATED)
+        return xstrdup("(outer frames not kept)");
+    if (frame->function)
+        return shorten_function_name(catalog_text(catalog, frame->function));
+    return xasprintf("%s%s0x%" PRIx64, path_name(catalog_text(catalog, frame->module)),
+                     frame->module ? "+" : "", frame->address);
+}
+
+const char *gap_description(uint32_t reason)
+{
+    static const char *const descriptions[] = {
+        [GPUTOP_GAP_DROPPED] = "events dropped: the collector's memory was full",
+        [GPUTOP_GAP_UNTIMED] = "GPU work without valid times",
+        [GPUTOP_GAP_UNLINKED] = "GPU work whose host call is unknown",
+        [GPUTOP_GAP_NOT_TRACED] = "not traced",
+        [GPUTOP_GAP_UNFLUSHED] = "a process ended before sending its last events",
+        [GPUTOP_GAP_UNRECORDED] = "events in the totals but not in the recording",
+    };
+    return reason < COUNT_OF(descriptions) ? descriptions[reason] : "missing data";
+}
+
+bool frame_is_cuda(const struct catalog *catalog, uint32_t id)
+{
+    /* The runtime is often linked statically, so its functions are known by name too. */
+    static const char *const prefixes[] = {
+        "cudaLaunch", "cudaMem",          "cudaGraph",     "cudaStream",        "cudaMalloc",
+        "__cuda",     "libcudart_static", "__device_stub", "__wrapper__device", "cudaError cuda"};
+    const struct gputop_frame *frame = catalog_frame(catalog, id);
+    const char *module = path_name(catalog_text(catalog, frame->module));
+    bool is_cuda = starts_with(module, "libcuda.so") || starts_with(module, "libcudart");
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        is_cuda |= starts_with(catalog_text(catalog, frame->function), prefixes[i]);
+    return is_cuda;
+}
+
+uint32_t stack_caller(const struct catalog *catalog, uint32_t stack)
+{
+    for (; stack; stack = catalog_stack(catalog, stack)->parent) {
+        uint32_t frame = catalog_stack(catalog, stack)->frame;
+        if (catalog_frame(catalog, frame)->function && !frame_is_cuda(catalog, frame))
+            return frame;
+    }
+    return 0;
+}

@@ -1,0 +1,16 @@
+/* labels.h: what the parts of a trace are called, the same on screen, in reports and in exports.
+ * Results hold the job's own text, unescaped, and the caller frees them. */
+#pragma once
+
+#include "trace/catalog.h"
+
+char *device_label(const struct catalog *catalog, uint32_t device);   /* GPU0 NVIDIA H100 */
+char *process_label(const struct catalog *catalog, uint32_t process); /* python 412 (rank 1) */
+char *lane_label(const struct catalog *catalog, uint32_t lane);       /* stream 7 */
+char *frame_label(const struct catalog *catalog, uint32_t frame); /* at::mm, libc.so.6+0x29d90 */
+const char *gap_description(uint32_t reason);
+
+/* Whether a frame is the driver's or the runtime's, which every launch passes through. */
+bool frame_is_cuda(const struct catalog *catalog, uint32_t frame);
+/* The innermost frame of a stack that has a name and is not CUDA's, or 0. */
+uint32_t stack_caller(const struct catalog *catalog, uint32_t stack);

@@ -1,0 +1,208 @@
+#include "trace/lane.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+struct columns {
+    int64_t start_ns[BLOCK_EVENTS], end_ns[BLOCK_EVENTS];
+    uint64_t value[BLOCK_EVENTS];
+    uint32_t op[BLOCK_EVENTS], stack[BLOCK_EVENTS], correlation[BLOCK_EVENTS];
+};
+
+struct block {
+    struct span summary; /* always right in its bounds and count; the rest waits while `stale` */
+    struct columns *events;
+    bool stale;
+};
+
+size_t lane_block_size(void)
+{
+    return sizeof(struct columns) + sizeof(struct block);
+}
+
+void lane_free(struct lane *lane)
+{
+    for (size_t i = lane->first; i < lane->blocks.count; i++)
+        free(lane->blocks.at[i].events);
+    vector_free(&lane->blocks);
+    *lane = (struct lane){0};
+}
+
+bool lane_is_empty(const struct lane *lane)
+{
+    return lane->first == lane->blocks.count;
+}
+
+/* The last block that starts at or before the time, or else the first. */
+static size_t find_block(const struct lane *lane, int64_t time_ns)
+{
+    size_t low = lane->first, high = lane->blocks.count;
+    if (high > low && lane->blocks.at[high - 1].summary.from_ns <= time_ns)
+        return high - 1;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (lane->blocks.at[middle].summary.from_ns <= time_ns)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static size_t first_block_reaching(const struct lane *lane, int64_t time_ns)
+{
+    return find_block(lane, MAX(time_ns, 0) - lane->longest_ns - 1);
+}
+
+static void move_events(struct columns *to, size_t to_index, const struct columns *from,
+                        size_t from_index, size_t count)
+{
+#define MOVE(column)                                                                               \
+    memmove(&to->column[to_index], &from->column[from_index], count * sizeof *to->column)
+    MOVE(start_ns), MOVE(end_ns), MOVE(value), MOVE(op), MOVE(stack), MOVE(correlation);
+#undef MOVE
+}
+
+static void summarise(struct block *block, uint32_t count)
+{
+    const struct columns *events = block->events;
+    block->summary = (struct span){0};
+    for (uint32_t i = 0; i < count; i++)
+        span_add(&block->summary, events->start_ns[i], events->end_ns[i], events->op[i]);
+    block->stale = false;
+}
+
+static struct block *insert_block(struct lane *lane, size_t index)
+{
+    vector_reach(&lane->blocks, lane->blocks.count);
+    struct block *block = &lane->blocks.at[index];
+    memmove(block + 1, block, (lane->blocks.count - 1 - index) * sizeof *block);
+    *block = (struct block){.events = xrealloc(NULL, sizeof *block->events)};
+    return block;
+}
+
+/* Returns the block that the time now belongs in. */
+static struct block *split(struct lane *lane, size_t index, int64_t time_ns)
+{
+    bool is_last = index + 1 == lane->blocks.count;
+    struct block *upper = insert_block(lane, index + 1), *lower = upper - 1;
+    /* At the end of the lane, where nearly all events arrive, the lower block stays full. */
+    uint32_t kept = is_last ? BLOCK_EVENTS : BLOCK_EVENTS / 2;
+    while (kept > BLOCK_EVENTS / 2 && lower->events->start_ns[kept - 1] > time_ns)
+        kept--;
+    move_events(upper->events, 0, lower->events, kept, BLOCK_EVENTS - kept);
+    summarise(lower, kept);
+    summarise(upper, BLOCK_EVENTS - kept);
+    return lower->events->start_ns[kept - 1] > time_ns ? lower : upper;
+}
+
+bool lane_insert(struct lane *lane, const struct gputop_event *event)
+{
+    size_t blocks_before = lane->blocks.count;
+    size_t index = find_block(lane, event->start_ns);
+    struct block *block = lane_is_empty(lane) ? insert_block(lane, index) : &lane->blocks.at[index];
+    if (block->summary.count == BLOCK_EVENTS)
+        block = split(lane, index, event->start_ns);
+
+    struct columns *events = block->events;
+    uint32_t count = block->summary.count++, place = count;
+    while (place > 0 && events->start_ns[place - 1] > event->start_ns)
+        place--;
+    if (place < count)
+        move_events(events, place + 1, events, place, count - place);
+    events->start_ns[place] = event->start_ns;
+    events->end_ns[place] = event->end_ns;
+    events->value[place] = event->value;
+    events->op[place] = event->op;
+    events->stack[place] = event->stack;
+    events->correlation[place] = event->correlation;
+
+    block->summary.from_ns = events->start_ns[0];
+    block->summary.to_ns = MAX(block->summary.to_ns, event->end_ns);
+    block->stale = true;
+    lane->longest_ns = MAX(lane->longest_ns, event->end_ns - event->start_ns);
+    return lane->blocks.count > blocks_before;
+}
+
+int64_t lane_first_start(const struct lane *lane)
+{
+    return lane->blocks.at[lane->first].summary.from_ns;
+}
+
+int64_t lane_last_end(const struct lane *lane)
+{
+    int64_t end_ns = lane->blocks.at[lane->blocks.count - 1].summary.to_ns;
+    for (size_t i = first_block_reaching(lane, end_ns); i < lane->blocks.count; i++)
+        end_ns = MAX(end_ns, lane->blocks.at[i].summary.to_ns);
+    return end_ns;
+}
+
+int64_t lane_oldest_block_end(const struct lane *lane)
+{
+    return lane->blocks.at[lane->first].summary.to_ns;
+}
+
+void lane_evict_oldest_block(struct lane *lane)
+{
+    free(lane->blocks.at[lane->first++].events);
+    if (lane->first * 2 < lane->blocks.count)
+        return;
+    lane->blocks.count -= lane->first;
+    memmove(lane->blocks.at, lane->blocks.at + lane->first,
+            lane->blocks.count * sizeof *lane->blocks.at);
+    lane->first = 0;
+}
+
+void lane_visit(const struct lane *lane, uint32_t id, int64_t from_ns, int64_t to_ns,
+                event_visitor *visit, void *context)
+{
+    for (size_t b = first_block_reaching(lane, from_ns); b < lane->blocks.count; b++) {
+        const struct block *block = &lane->blocks.at[b];
+        const struct columns *events = block->events;
+        if (block->summary.from_ns >= to_ns)
+            break;
+        for (uint32_t i = 0; block->summary.to_ns >= from_ns && i < block->summary.count; i++) {
+            struct gputop_event event = {.start_ns = events->start_ns[i],
+                                         .end_ns = events->end_ns[i],
+                                         .value = events->value[i],
+                                         .lane = id,
+                                         .op = events->op[i],
+                                         .stack = events->stack[i],
+                                         .correlation = events->correlation[i]};
+            if (event_in_window(&event, from_ns, to_ns))
+                visit(&event, context);
+        }
+    }
+}
+
+size_t lane_estimate_starts(const struct lane *lane, int64_t from_ns, int64_t to_ns)
+{
+    if (lane_is_empty(lane))
+        return 0;
+    size_t first = find_block(lane, from_ns - 1), last = find_block(lane, to_ns - 1);
+    return last > first ? (last - first + 1) * BLOCK_EVENTS : lane->blocks.at[first].summary.count;
+}
+
+void lane_paint(struct lane *lane, struct painter *painter)
+{
+    for (size_t b = first_block_reaching(lane, painter->from_ns); b < lane->blocks.count; b++) {
+        struct block *block = &lane->blocks.at[b];
+        if (block->summary.from_ns >= painter->to_ns)
+            break;
+        if (block->summary.to_ns < painter->from_ns)
+            continue;
+        if (painter_is_exact_for(painter, &block->summary)) {
+            if (block->stale)
+                summarise(block, block->summary.count);
+            painter_add(painter, &block->summary);
+            continue;
+        }
+        for (uint32_t i = 0; i < block->summary.count; i++) {
+            struct span one = {0};
+            span_add(&one, block->events->start_ns[i], block->events->end_ns[i],
+                     block->events->op[i]);
+            painter_add(painter, &one);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+#include "trace/query.h"
+
+#include "base/numbers.h"
+
+void reply_free(struct reply *reply)
+{
+    vector_free(&reply->rows);
+    catalog_free(reply->catalog);
+    *reply = (struct reply){0};
+}
+
+const struct status *reply_status(const struct reply *reply)
+{
+    static const struct status none;
+    return REPLY_COUNT(reply, struct status) ? REPLY_ROWS(reply, struct status) : &none;
+}
+
+uint64_t count_gap_events(const struct catalog *catalog, enum gputop_gap_reason reason)
+{
+    uint64_t events = 0;
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_GAP); id++)
+        if (catalog_gap(catalog, id)->reason == reason)
+            events += catalog_gap(catalog, id)->events;
+    return events;
+}
+
+void query_make_safe(struct query *query)
+{
+    /* Cells may begin before time does: cutting the window there would change their size. */
+    query->from_ns = CLAMP(query->from_ns, -END_OF_TIME, END_OF_TIME);
+    query->to_ns = CLAMP(query->to_ns, query->from_ns, END_OF_TIME);
+    query->page_ns = CLAMP(query->page_ns, 0, END_OF_TIME);
+    query->width = CLAMP(query->width, 1, MAX_QUERY_WIDTH);
+    query->lane_count = MIN(query->lane_count, MAX_QUERY_LANES);
+}
+
+void reply_encode(const struct reply *reply, struct bytes *out)
+{
+    bytes_append(out, &reply->head, sizeof reply->head);
+    bytes_put_blob(out, reply->rows.at, reply->rows.count);
+    catalog_encode(reply->catalog, out);
+}
+
+bool reply_decode(struct reply *reply, struct cursor in)
+{
+    cursor_read(&in, &reply->head, sizeof reply->head);
+    struct cursor rows = cursor_blob(&in);
+    bytes_append(&reply->rows, rows.at, rows.left);
+    return !in.failed && catalog_decode(reply->catalog, in);
+}

@@ -1,0 +1,125 @@
+/* query.h: the questions that a trace answers. Views, reports and exporters use nothing else.
+ *
+ * An event belongs to a window if start_ns < to_ns and end_ns >= from_ns, and then counts whole.
+ * A reply is bounded and stands alone: its rows refer to its own small catalog. Only the ids of
+ * devices, processes and lanes, and the keys of names, mean the same in every reply. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "trace/catalog.h"
+
+#define MAX_QUERY_LANES 256
+#define MAX_QUERY_WIDTH 1024
+#define PAGE_EVENTS 65536
+
+enum query_kind {
+    QUERY_STATUS,  /* one struct status; the catalog describes the run */
+    QUERY_CELLS,   /* `width` of struct cell for each of `lanes`, over the window */
+    QUERY_DEVICES, /* a struct device_reading for each device over the window; none if too wide */
+    QUERY_TOTALS,  /* struct name_total for the ops of `op_kind` in the window, largest first */
+    QUERY_STACKS,  /* struct stack_total for the name `name_key` in the window, largest first */
+    QUERY_EVENTS,  /* struct gputop_event in the window, by start; the catalog describes the run */
+    QUERY_PENDING, /* struct pending, now */
+    QUERY_OUTPUT,  /* the last bytes that the job wrote to its terminal */
+};
+
+/* For totals and stacks, this window includes what has left memory and disk. */
+#define WHOLE_RUN .from_ns = 0, .to_ns = END_OF_TIME
+
+struct query {
+    int64_t from_ns, to_ns;
+    int64_t page_ns; /* 0 for the first page of events, then the last reply's next_page_ns */
+    uint32_t kind;
+    uint32_t limit; /* on rows of totals and stacks; 0 for all */
+    uint32_t op_kind;
+    uint32_t name_key;
+    uint32_t width; /* should divide the window's length */
+    uint32_t lane_count;
+    uint32_t lanes[MAX_QUERY_LANES];
+};
+
+struct counts {
+    uint64_t kernels, kernel_ns, memcpys, memcpy_bytes, memsets, host_tasks;
+};
+
+struct status {
+    struct counts counts;                 /* over the whole run */
+    int64_t now_ns;                       /* the present while more can come, else the end */
+    int64_t events_from_ns, events_to_ns; /* what the events at hand span; equal if none */
+    int64_t complete_from_ns;             /* events before this may have been let go; or 0 */
+    uint16_t is_live;                     /* more can come */
+    uint16_t is_closing;                  /* but only while the hub finishes the recording */
+    uint32_t has_output;
+};
+
+struct cell {
+    uint32_t op;     /* of the event that fills most of it */
+    uint16_t busy;   /* share covered, of UINT16_MAX; at least 1 if any event touches it */
+    uint16_t starts; /* events that begin in it, up to UINT16_MAX */
+};
+
+#define COUNTER_KINDS (GPUTOP_COUNTER_TEMPERATURE_CELSIUS + 1)
+
+struct device_reading {
+    int64_t busy_ns;
+    uint64_t counters[COUNTER_KINDS]; /* the last readings in the window */
+    uint32_t known;                   /* a bit for each counter */
+    uint32_t reserved;
+};
+
+struct name_total {
+    uint64_t count, total_ns, min_ns, max_ns, p50_ns, p99_ns, bytes;
+    uint32_t op; /* the variant that took the most time */
+    uint32_t name_key;
+};
+
+struct stack_total {
+    uint64_t count, total_ns;
+    uint32_t stack;
+    uint32_t reserved;
+};
+
+/* On a stream, `count` launches whose kernels have not been heard of. On a thread, with a count of
+ * 0, a call in progress. */
+struct pending {
+    int64_t since_ns; /* of the oldest */
+    uint32_t count;
+    uint32_t lane; /* 0 if the stream is unknown */
+    uint32_t op, stack;
+};
+
+struct reply {
+    struct reply_head {
+        int64_t next_page_ns; /* 0 after the last page of events */
+        /* Of totals and stacks, before the limit: */
+        uint64_t all_rows, all_events, all_ns;
+    } head;
+    struct bytes rows;
+    struct catalog *catalog;
+};
+
+#define REPLY_ROWS(reply, type) ((type *)(void *)(reply)->rows.at)
+#define REPLY_COUNT(reply, type) ((reply)->rows.count / sizeof(type))
+
+static inline bool event_in_window(const struct gputop_event *event, int64_t from_ns, int64_t to_ns)
+{
+    return event->start_ns < to_ns && event->end_ns >= from_ns;
+}
+
+static inline bool query_is_whole_run(const struct query *query)
+{
+    return query->from_ns == 0 && query->to_ns == END_OF_TIME;
+}
+
+/* Accepts a zeroed reply, and leaves one. */
+void reply_free(struct reply *reply);
+/* Zeros if the reply holds no status. */
+const struct status *reply_status(const struct reply *reply);
+/* The events counted in the catalog's gaps of one reason. */
+uint64_t count_gap_events(const struct catalog *catalog, enum gputop_gap_reason reason);
+/* Brings a query from outside within its limits. */
+void query_make_safe(struct query *query);
+void reply_encode(const struct reply *reply, struct bytes *out);
+/* Into an empty reply that has a catalog. */
+bool reply_decode(struct reply *reply, struct cursor in);

@@ -1,0 +1,148 @@
+#include "trace/ranking.h"
+
+#include "base/numbers.h"
+
+struct group {
+    struct name_total row;
+    uint64_t heaviest_ns;
+    uint64_t seen; /* durations passed, while walking its buckets in order */
+};
+
+struct grouping {
+    VECTOR(struct group) groups;
+    struct map places; /* by name: 1 + the group's index */
+};
+
+static int by_time(const void *a, const void *b)
+{
+    const struct name_total *x = a, *y = b;
+    return x->total_ns != y->total_ns ? COMPARE(y->total_ns, x->total_ns)
+                                      : COMPARE(x->name_key, y->name_key);
+}
+
+static int by_bucket(const void *a, const void *b)
+{
+    return COMPARE((uint32_t)((const struct map_entry *)a)->key,
+                   (uint32_t)((const struct map_entry *)b)->key);
+}
+
+static void add_to_group(struct grouping *grouping, const struct gputop_op *op,
+                         const struct tally *tally)
+{
+    uint64_t *place = map_slot(&grouping->places, op->name);
+    if (*place == 0) {
+        vector_push(&grouping->groups,
+                    (struct group){.row = {.min_ns = UINT64_MAX, .name_key = op->name}});
+        *place = grouping->groups.count;
+    }
+    struct group *group = &grouping->groups.at[*place - 1];
+    group->row.count += tally->count;
+    group->row.total_ns += tally->total_ns;
+    group->row.min_ns = MIN(group->row.min_ns, tally->min_ns);
+    group->row.max_ns = MAX(group->row.max_ns, tally->max_ns);
+    group->row.bytes += op->kind == GPUTOP_OP_KERNEL ? 0 : tally->value_sum;
+    if (tally->total_ns >= group->heaviest_ns) {
+        group->heaviest_ns = tally->total_ns;
+        group->row.op = tally->op;
+    }
+}
+
+/* A percentile is the least duration that at least that share of them do not exceed. */
+static void pass_bucket(struct group *group, uint32_t bucket, uint64_t count)
+{
+    struct name_total *row = &group->row;
+    uint64_t duration = CLAMP(bucket_duration(bucket), row->min_ns, row->max_ns);
+    if (group->seen < row->count - row->count / 2)
+        row->p50_ns = duration;
+    if (group->seen < row->count - row->count / 100)
+        row->p99_ns = duration;
+    group->seen += count;
+}
+
+static void find_percentiles(struct grouping *grouping, const struct totals *totals,
+                             const struct catalog *catalog, uint32_t op_kind)
+{
+    VECTOR(struct map_entry) buckets = {0};
+    for (size_t i = 0; i < totals->buckets.capacity; i++) {
+        struct map_entry entry = totals->buckets.entries[i];
+        if (entry.value && catalog_op(catalog, entry.key >> 32)->kind == op_kind)
+            vector_push(&buckets, entry);
+    }
+    vector_sort(&buckets, by_bucket);
+    for (size_t i = 0; i < buckets.count; i++) {
+        struct map_entry entry = buckets.at[i];
+        uint64_t place = map_get(&grouping->places, catalog_op(catalog, entry.key >> 32)->name);
+        if (place > 0 && place <= grouping->groups.count)
+            pass_bucket(&grouping->groups.at[place - 1], (uint32_t)entry.key, entry.value);
+    }
+    vector_free(&buckets);
+}
+
+static void rank_names(const struct totals *totals, const struct query *query,
+                       struct import *import, struct reply *reply)
+{
+    struct grouping grouping = {0};
+    for (size_t i = 0; i < totals->tallies.count; i++) {
+        const struct tally *tally = &totals->tallies.at[i];
+        const struct gputop_op *op = catalog_op(import->from, tally->op);
+        if (op->kind == query->op_kind) {
+            add_to_group(&grouping, op, tally);
+            reply->head.all_events += tally->count;
+            reply->head.all_ns += tally->total_ns;
+        }
+    }
+    find_percentiles(&grouping, totals, import->from, query->op_kind);
+    vector_sort(&grouping.groups, by_time);
+    reply->head.all_rows = grouping.groups.count;
+    for (size_t i = 0; i < grouping.groups.count && (!query->limit || i < query->limit); i++) {
+        struct name_total row = grouping.groups.at[i].row;
+        row.op = import_definition(import, GPUTOP_DEF_OP, row.op);
+        bytes_append(&reply->rows, &row, sizeof row);
+    }
+    vector_free(&grouping.groups);
+    map_free(&grouping.places);
+}
+
+static int by_stack_time(const void *a, const void *b)
+{
+    const struct stack_total *x = a, *y = b;
+    return x->total_ns != y->total_ns ? COMPARE(y->total_ns, x->total_ns)
+                                      : COMPARE(x->stack, y->stack);
+}
+
+static void rank_stacks(const struct totals *totals, const struct query *query,
+                        struct import *import, struct reply *reply)
+{
+    VECTOR(struct stack_total) rows = {0};
+    struct map places = {0};
+    for (size_t i = 0; i < totals->tallies.count; i++) {
+        const struct tally *tally = &totals->tallies.at[i];
+        const struct gputop_op *op = catalog_op(import->from, tally->op);
+        if (op->name != query->name_key || op->kind != query->op_kind)
+            continue;
+        uint64_t *place = map_slot(&places, tally->stack);
+        if (*place == 0)
+            *place = rows.count + 1;
+        vector_reach(&rows, *place - 1);
+        struct stack_total *row = &rows.at[*place - 1];
+        row->stack = tally->stack;
+        row->count += tally->count;
+        row->total_ns += tally->total_ns;
+        reply->head.all_events += tally->count;
+        reply->head.all_ns += tally->total_ns;
+    }
+    vector_sort(&rows, by_stack_time);
+    reply->head.all_rows = rows.count;
+    for (size_t i = 0; i < rows.count && (!query->limit || i < query->limit); i++) {
+        rows.at[i].stack = import_definition(import, GPUTOP_DEF_STACK, rows.at[i].stack);
+        bytes_append(&reply->rows, &rows.at[i], sizeof rows.at[i]);
+    }
+    vector_free(&rows);
+    map_free(&places);
+}
+
+void rank_totals(const struct totals *totals, const struct query *query, struct import *import,
+                 struct reply *reply)
+{
+    (query->kind == QUERY_TOTALS ? rank_names : rank_stacks)(totals, query, import, reply);
+}

@@ -1,0 +1,8 @@
+/* ranking.h: from totals to the replies that rank names and stacks. */
+#pragma once
+
+#include "trace/totals.h"
+
+/* Answers QUERY_TOTALS or QUERY_STACKS from the totals of the query's window. */
+void rank_totals(const struct totals *totals, const struct query *query, struct import *import,
+                 struct reply *reply);

@@ -1,0 +1,89 @@
+#include "trace/remote.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "ipc/framing.h"
+#include "ipc/socket.h"
+
+#define PATIENCE_NS (10 * SECOND)
+
+struct remote {
+    struct source source;
+    int fd;
+    struct bytes unsent, received;
+    unsigned unanswered; /* queries that timed out are answered late, and those replies skipped */
+};
+
+/* Sends and receives what it can, after waiting until there is something to do. */
+static bool exchange(struct remote *remote, struct error *err)
+{
+    struct pollfd ready = {.fd = remote->fd,
+                           .events = POLLIN | (remote->unsent.count ? POLLOUT : 0)};
+    if (poll(&ready, 1, PATIENCE_NS / MILLISECOND) == 0)
+        return error_set(err, "the job's hub does not answer; it may have been stopped");
+    if (ready.revents == POLLOUT) {
+        ssize_t sent = send(remote->fd, remote->unsent.at, remote->unsent.count, MSG_NOSIGNAL);
+        bytes_drop_front(&remote->unsent, (size_t)MAX(sent, 0));
+        return true;
+    }
+    struct bytes *in = &remote->received;
+    vector_reserve(in, in->count + 256 * KIB);
+    ssize_t got = recv(remote->fd, in->at + in->count, in->capacity - in->count, 0);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        return error_set(err, "the job's hub has gone");
+    in->count += (size_t)MAX(got, 0);
+    return true;
+}
+
+static bool ask_hub(struct source *source, const struct query *query, struct reply *reply,
+                    struct error *err)
+{
+    struct remote *remote = (struct remote *)source;
+    message_append(&remote->unsent, MESSAGE_QUERY, query, sizeof *query);
+    for (remote->unanswered++; remote->unanswered > 0;) {
+        struct cursor in = cursor_over(&remote->received), payload;
+        struct message header;
+        enum framing framing = message_take(&in, &header, &payload);
+        if (framing == FRAMING_PARTIAL) {
+            if (!exchange(remote, err))
+                return false;
+            continue;
+        }
+        if (framing == FRAMING_WHOLE && header.type == MESSAGE_REFUSAL)
+            return error_set(err, "%.*s", (int)payload.left, payload.at);
+        if (framing == FRAMING_OVERSIZED || header.type != MESSAGE_REPLY ||
+            (--remote->unanswered == 0 && !reply_decode(reply, payload)))
+            return error_set(err, "the job's hub sent a reply that cannot be read");
+        bytes_drop_front(&remote->received, remote->received.count - in.left);
+    }
+    return true;
+}
+
+static void free_remote(struct source *source)
+{
+    struct remote *remote = (struct remote *)source;
+    close(remote->fd);
+    vector_free(&remote->unsent);
+    vector_free(&remote->received);
+    free(remote);
+}
+
+struct source *source_connect(const char *socket_path, struct error *err)
+{
+    static const struct source_ops ops = {ask_hub, free_remote};
+    int fd = socket_connect(socket_path);
+    if (fd < 0) {
+        errno = -fd;
+        error_set_errno(err, "cannot reach the hub at %s", socket_path);
+        return NULL;
+    }
+    struct remote *remote = xcalloc(1, sizeof *remote);
+    source_init(&remote->source, &ops);
+    remote->fd = fd;
+    struct hello hello = {.version = PROTOCOL_VERSION, .role = PEER_READER};
+    message_append(&remote->unsent, MESSAGE_HELLO, &hello, sizeof hello);
+    return &remote->source;
+}

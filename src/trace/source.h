@@ -1,0 +1,34 @@
+/* source.h: anything that answers queries: a trace in memory, a recording, a hub. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/error.h"
+#include "trace/query.h"
+
+struct source;
+
+struct source_ops {
+    /* The query is within its limits, and the reply empty but for a new catalog. */
+    bool (*answer)(struct source *source, const struct query *query, struct reply *reply,
+                   struct error *err);
+    void (*free)(struct source *source);
+};
+
+/* The first member of each kind of source. */
+struct source {
+    const struct source_ops *ops;
+    pthread_mutex_t lock;
+};
+
+void source_init(struct source *source, const struct source_ops *ops);
+/* Accepts NULL. */
+void source_free(struct source *source);
+/* Thread-safe. Frees what `reply` held; the caller frees the new one. On failure it is zeroed. */
+bool source_ask(struct source *source, const struct query *query, struct reply *reply,
+                struct error *err);
+
+struct trace;
+
+/* Takes the trace over. */
+struct source *source_from_trace(struct trace *trace);

@@ -1,0 +1,36 @@
+/* totals.h: exact counts and times for each op and stack, with a histogram of each op's durations.
+ * Totals of different stretches add up. */
+#pragma once
+
+#include "trace/query.h"
+
+struct tally {
+    uint64_t count, total_ns, min_ns, max_ns;
+    uint64_t value_sum; /* bytes, for ops that have them */
+    uint32_t op, stack;
+};
+
+/* Zeroed totals are empty. */
+struct totals {
+    VECTOR(struct tally) tallies;
+    struct map places;  /* by op and stack: 1 + the tally's index */
+    struct map buckets; /* by op and bucket: a count */
+};
+
+/* Leaves them empty and usable. */
+void totals_free(struct totals *totals);
+/* Ignores a counter's reading. */
+void totals_add(struct totals *totals, const struct gputop_event *event);
+void totals_merge(struct totals *totals, const struct totals *more);
+/* Adds `more`, translating its ops and, unless they are to be left out, its stacks. */
+void totals_import(struct totals *totals, const struct totals *more, struct import *import,
+                   bool with_stacks);
+struct counts totals_count(const struct totals *totals, const struct catalog *catalog);
+
+/* The encoding is that of docs/recording-format.md. */
+void totals_encode(const struct totals *totals, struct bytes *out);
+/* Adds to what is there. False if the bytes are malformed. */
+bool totals_decode(struct totals *totals, struct cursor in);
+
+/* The middle of a histogram bucket, which is within 0.8% of every duration in it. */
+uint64_t bucket_duration(uint32_t bucket);

@@ -1,0 +1,95 @@
+#include "trace/trace.h"
+
+#include "base/numbers.h"
+#include "trace/ranking.h"
+
+#define MAX_GAPS 2048
+#define GAP_JOIN_NS (100 * MILLISECOND)
+#define MAX_NOTICES 64
+#define MAX_FACTS 512
+
+struct trace *trace_new(size_t budget_bytes)
+{
+    struct trace *trace = xcalloc(1, sizeof *trace);
+    trace->catalog = catalog_new();
+    trace->budget_bytes = budget_bytes;
+    catalog_add(trace->catalog, GPUTOP_DEF_RUN, &(struct gputop_run){0});
+    return trace;
+}
+
+void trace_free(struct trace *trace)
+{
+    catalog_free(trace->catalog);
+    store_free(&trace->store);
+    usage_free(&trace->usage);
+    free(trace);
+}
+
+struct gputop_run *trace_edit_run(struct trace *trace)
+{
+    return catalog_edit(trace->catalog, GPUTOP_DEF_RUN, 1);
+}
+
+void trace_add_event(struct trace *trace, const struct gputop_event *event)
+{
+    usage_add(&trace->usage, trace->catalog, event);
+    size_t blocks = trace->store.block_count;
+    store_insert(&trace->store, event);
+    if (trace->store.block_count > blocks)
+        store_shrink(&trace->store, trace->budget_bytes);
+}
+
+void trace_add_gap(struct trace *trace, const struct gputop_gap *gap)
+{
+    uint32_t count = catalog_count(trace->catalog, GPUTOP_DEF_GAP), id = count;
+    const struct gputop_gap *last;
+    while ((last = catalog_gap(trace->catalog, id), id > 0) &&
+           (last->reason != gap->reason || last->process != gap->process))
+        id--;
+    if (id == 0 || (gap->from_ns > last->to_ns + GAP_JOIN_NS && count < MAX_GAPS)) {
+        catalog_add(trace->catalog, GPUTOP_DEF_GAP, gap);
+        return;
+    }
+    struct gputop_gap *joined = catalog_edit(trace->catalog, GPUTOP_DEF_GAP, id);
+    joined->from_ns = MIN(joined->from_ns, gap->from_ns);
+    joined->to_ns = MAX(joined->to_ns, gap->to_ns);
+    joined->events += gap->events;
+}
+
+void trace_add_notice(struct trace *trace, const char *text)
+{
+    if (catalog_count(trace->catalog, GPUTOP_DEF_NOTICE) < MAX_NOTICES)
+        catalog_intern(trace->catalog, GPUTOP_DEF_NOTICE,
+                       &(struct gputop_notice){catalog_string(trace->catalog, text)});
+}
+
+void trace_set_fact(struct trace *trace, const char *key, const char *value)
+{
+    struct catalog *catalog = trace->catalog;
+    struct gputop_fact fact = {.key = catalog_string(catalog, key)};
+    fact.value = catalog_string(catalog, value);
+    uint32_t id = catalog_count(catalog, GPUTOP_DEF_FACT);
+    while (id > 0 && catalog_fact(catalog, id)->key != fact.key)
+        id--;
+    if (id > 0)
+        *(struct gputop_fact *)catalog_edit(catalog, GPUTOP_DEF_FACT, id) = fact;
+    else if (catalog_count(catalog, GPUTOP_DEF_FACT) < MAX_FACTS)
+        catalog_add(catalog, GPUTOP_DEF_FACT, &fact);
+}
+
+void trace_answer(struct trace *trace, const struct query *query, struct import *import,
+                  struct reply *reply)
+{
+    if (query->kind == QUERY_STATUS) {
+        struct status status = {.counts = totals_count(&trace->usage.totals, trace->catalog)};
+        store_describe(&trace->store, trace->catalog, &status);
+        status.now_ns = MAX(catalog_run(trace->catalog)->end_ns, status.events_to_ns);
+        bytes_append(&reply->rows, &status, sizeof status);
+        import_structure(import);
+    } else if ((query->kind == QUERY_TOTALS || query->kind == QUERY_STACKS) &&
+               query_is_whole_run(query)) {
+        rank_totals(&trace->usage.totals, query, import, reply);
+    } else {
+        store_answer(&trace->store, query, import, reply);
+    }
+}

@@ -1,0 +1,23 @@
+/* usage.h: what is kept of every event after the event itself is gone: totals, and how busy each
+ * device was. */
+#pragma once
+
+#include "trace/coverage.h"
+#include "trace/totals.h"
+
+struct device_usage {
+    struct coverage busy;
+    int64_t first_ns, last_ns;
+};
+
+/* A zeroed usage is empty. */
+struct usage {
+    struct totals totals;
+    VECTOR(struct device_usage) devices; /* by id */
+};
+
+void usage_free(struct usage *usage);
+/* Also marks the event's lane as used, which must be in the catalog. */
+void usage_add(struct usage *usage, struct catalog *catalog, const struct gputop_event *event);
+/* Brings the catalog's devices up to date. No work still to come starts before open_from_ns. */
+void usage_publish(struct usage *usage, struct catalog *catalog, int64_t open_from_ns);

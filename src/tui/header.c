@@ -1,0 +1,142 @@
+/* header.c: the rows above every view: the job, and each GPU. */
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "tui/views.h"
+
+/* Frees the text. */
+static int put_field(struct grid *grid, int x, unsigned style, char *text)
+{
+    int used = *text ? grid_text(grid, x, 0, grid->width - x, style, text) + 2 : 0;
+    free(text);
+    return used;
+}
+
+static char *describe_state(const struct canvas *canvas, unsigned *style)
+{
+    const struct scene *scene = canvas->scene;
+    const struct gputop_run *run = catalog_run(scene->status.catalog);
+    const char *paused = canvas->state->paused ? " paused" : "";
+    struct label elapsed =
+        format_elapsed((scene->is_moving ? scene->now_ns : run->end_ns) - run->start_ns);
+    *style = STYLE_BOLD | (canvas->state->paused ? COLOR_WARNING : COLOR_GOOD);
+    if (canvas->state->is_replay)
+        return xasprintf("replay%s %s", paused, elapsed.text);
+    if (run->state == GPUTOP_RUN_EXITED) {
+        *style = STYLE_BOLD | (run->status ? COLOR_WARNING : COLOR_PLAIN);
+        return xasprintf("exited %u%s %s", run->status, paused, elapsed.text);
+    }
+    if (!scene->is_moving)
+        return xasprintf("recording%s %s", paused, elapsed.text);
+    return xasprintf("%s %s", canvas->state->paused ? "paused" : "live", elapsed.text);
+}
+
+void draw_title(const struct canvas *canvas)
+{
+    struct grid *grid = canvas->grid;
+    const struct scene *scene = canvas->scene;
+    const struct catalog *catalog = scene->status.catalog;
+    uint64_t kernels = canvas->state->is_replay ? scene->figures.replayed_kernels
+                                                : reply_status(&scene->status)->counts.kernels;
+    uint64_t pending = 0, lost = count_gap_events(catalog, GPUTOP_GAP_DROPPED) +
+                                 count_gap_events(catalog, GPUTOP_GAP_UNTIMED);
+    for (size_t i = 0; i < REPLY_COUNT(&scene->pending, struct pending); i++)
+        pending += REPLY_ROWS(&scene->pending, struct pending)[i].count;
+
+    unsigned style;
+    char *state = describe_state(canvas, &style);
+    int x = put_field(grid, 0, STYLE_BOLD | STYLE_REVERSE | COLOR_ACCENT, xstrdup(" gputop ")) - 1;
+    x += put_field(grid, x, style, state);
+    /* The command gets what the figures leave, and comes first so that they do not shake it. */
+    int room = MAX(grid->width - x - 44, 0);
+    x += grid_text(grid, x, 0, room, STYLE_BOLD,
+                   catalog_text(catalog, catalog_run(catalog)->command));
+    x += room ? 2 : 0;
+    x += put_field(grid, x, 0,
+                   xasprintf("%s kernel%s", format_count(kernels).text, plural(kernels)));
+    x += put_field(grid, x, lost ? STYLE_BOLD | COLOR_WARNING : STYLE_DIM,
+                   xasprintf("lost %s", format_count(lost).text));
+    if (pending > 0)
+        put_field(grid, x, STYLE_DIM, xasprintf("%s pending", format_count(pending).text));
+}
+
+static int draw_meter(struct grid *grid, int x, int y, int width, double share)
+{
+    int filled = (int)(share * width + 0.5);
+    grid_fill(grid, (struct rect){x, y, filled, 1}, L'▇', COLOR_GOOD);
+    grid_fill(grid, (struct rect){x + filled, y, width - filled, 1}, L'▁', STYLE_DIM);
+    return width;
+}
+
+/* A reading that is missing is left out, never shown as zero. */
+static void describe_readings(const struct device_reading *reading, uint64_t memory_bytes,
+                              bool brief, struct bytes *out)
+{
+    const uint64_t *counters = reading->counters;
+    const char *space = brief ? " " : "  ";
+    if (reading->known & 1U << GPUTOP_COUNTER_MEMORY_BYTES) {
+        bytes_printf(out, "%s%s%.1f", space, brief ? "" : "mem ",
+                     (double)counters[GPUTOP_COUNTER_MEMORY_BYTES] / GIB);
+        if (memory_bytes)
+            bytes_printf(out, "/%.0f", (double)memory_bytes / GIB);
+        bytes_append_text(out, brief ? "G" : " GiB");
+    }
+    if (reading->known & 1U << GPUTOP_COUNTER_POWER_MILLIWATTS)
+        bytes_printf(out, "%s%3.0f%sW", space,
+                     (double)counters[GPUTOP_COUNTER_POWER_MILLIWATTS] / 1000, brief ? "" : " ");
+    if (reading->known & 1U << GPUTOP_COUNTER_TEMPERATURE_CELSIUS)
+        bytes_printf(out, "%s%.0f%s", space, (double)counters[GPUTOP_COUNTER_TEMPERATURE_CELSIUS],
+                     "°C");
+}
+
+static void draw_device(const struct canvas *canvas, uint32_t id, struct rect area)
+{
+    struct grid *grid = canvas->grid;
+    const struct figures *figures = &canvas->scene->figures;
+    const struct catalog *catalog = canvas->scene->status.catalog;
+    const struct gputop_device *device = catalog_device(catalog, id);
+    int end = area.x + area.width, x = area.x + 1, y = area.y;
+    bool brief = area.width < 72;
+    x += grid_printf(grid, x, y, end - x, STYLE_BOLD, "GPU%u ", device->number);
+    if (!brief) {
+        const char *name = catalog_text(catalog, device->name);
+        name += starts_with(name, "NVIDIA ") ? sizeof "NVIDIA" : 0;
+        x += grid_text(grid, x, y, MIN(area.width / 5, 30), 0, name) + 2;
+    }
+    if (id > REPLY_COUNT(&figures->devices, struct device_reading))
+        return;
+    const struct device_reading *reading =
+        &REPLY_ROWS(&figures->devices, struct device_reading)[id - 1];
+    int64_t span_ns =
+        figures->busy_span_ns ? figures->busy_span_ns : device->last_ns - device->first_ns;
+    int64_t busy_ns = figures->busy_span_ns ? reading->busy_ns : device->busy_ns;
+    double share = CLAMP((double)busy_ns / (double)MAX(span_ns, 1), 0, 1);
+    x += grid_text(grid, x, y, end - x, 0, "busy ");
+    if (!brief)
+        x += draw_meter(grid, x, y, CLAMP(area.width - 70, 4, 30), share) + 1;
+    x += grid_printf(grid, x, y, end - x, STYLE_BOLD, "%3.0f%%", 100 * share);
+
+    struct bytes readings = {0};
+    describe_readings(reading, device->memory_bytes, brief, &readings);
+    grid_text(grid, x, y, end - x, 0, bytes_as_text(&readings));
+    vector_free(&readings);
+}
+
+void draw_devices(const struct canvas *canvas)
+{
+    const struct catalog *catalog = canvas->scene->status.catalog;
+    struct rect area = canvas->layout.devices;
+    int count = (int)catalog_count(catalog, GPUTOP_DEF_DEVICE);
+    if (area.height == 0)
+        return;
+    int width = area.width / ((count + area.height - 1) / area.height);
+    for (uint32_t id = 1; id <= (uint32_t)count && width > 0; id++) {
+        int place = 0;
+        for (uint32_t other = 1; other <= (uint32_t)count; other++)
+            place += map_key(catalog_device(catalog, other)->number, other) <
+                     map_key(catalog_device(catalog, id)->number, id);
+        draw_device(
+            canvas, id,
+            (struct rect){place / area.height * width, area.y + place % area.height, width, 1});
+    }
+}

@@ -1,0 +1,15 @@
+/* snapshot.h: saving a window as Chrome JSON, under a new name in the working directory. */
+#pragma once
+
+#include "trace/source.h"
+
+struct snapshot {
+    struct source *source;
+    int64_t from_ns, to_ns;
+
+    bool saved;
+    char *outcome; /* where it is, or why it is not; the caller frees it */
+};
+
+/* First waits, a few seconds at most, for the window's last kernels to be reported. */
+void snapshot_save(struct snapshot *snapshot);
