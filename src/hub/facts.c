@@ -110,12 +110,13 @@ static void look_at_packages(struct task *generic)
     struct facts_task *task = (struct facts_task *)generic;
     DIR *listing = opendir(task->folder);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        char *name = entry->d_name, *version = strchr(name, '-');
+        char *name = entry->d_name, *version = strchrnul(name, '-');
         bool is_wanted = false;
         for (size_t i = 0; i < COUNT_OF(wanted); i++)
             is_wanted |= starts_with(name, wanted[i]);
-        if (is_wanted && ends_with(name, ".dist-info") && version < strrchr(name, '.')) {
-            *strrchr(name, '.') = *version = 0;
+        char *suffix = strrchr(name, '.');
+        if (is_wanted && ends_with(name, ".dist-info") && version < suffix) {
+            *version = *suffix = 0;
             note(task, name, version + 1);
         }
     }
