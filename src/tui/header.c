@@ -4,6 +4,8 @@
 #include "base/units.h"
 #include "tui/views.h"
 
+#define SHORTEST_COMMAND 6
+
 /* Frees the text. */
 static int put_field(struct grid *grid, int x, unsigned style, char *text)
 {
@@ -47,15 +49,17 @@ void draw_title(const struct canvas *canvas)
     char *state = describe_state(canvas, &style);
     int x = put_field(grid, 0, STYLE_BOLD | STYLE_REVERSE | COLOR_ACCENT, xstrdup(" gputop ")) - 1;
     x += put_field(grid, x, style, state);
-    /* The command gets what the figures leave, and comes first so that they do not shake it. */
-    int room = MAX(grid->width - x - 44, 0);
-    x += grid_text(grid, x, 0, room, STYLE_BOLD,
-                   catalog_text(catalog, catalog_run(catalog)->command));
-    x += room ? 2 : 0;
-    x += put_field(grid, x, 0,
-                   xasprintf("%s kernel%s", format_count(kernels).text, plural(kernels)));
-    x += put_field(grid, x, lost ? STYLE_BOLD | COLOR_WARNING : STYLE_DIM,
-                   xasprintf("lost %s", format_count(lost).text));
+    char *counted = xasprintf("%s kernel%s", format_count(kernels).text, plural(kernels));
+    char *missed = xasprintf("lost %s", format_count(lost).text);
+    /* The command gets what is left. Room for the pending is always kept, so nothing shakes. */
+    int room = grid->width - x - text_columns(counted) - text_columns(missed) - 5 -
+               (reply_status(&scene->status)->is_live ? (int)sizeof " 1,000 pending" : 0);
+    if (room >= SHORTEST_COMMAND)
+        x += grid_text(grid, x, 0, room, STYLE_BOLD,
+                       catalog_text(catalog, catalog_run(catalog)->command)) +
+             2;
+    x += put_field(grid, x, 0, counted);
+    x += put_field(grid, x, lost ? STYLE_BOLD | COLOR_WARNING : STYLE_DIM, missed);
     if (pending > 0)
         put_field(grid, x, STYLE_DIM, xasprintf("%s pending", format_count(pending).text));
 }

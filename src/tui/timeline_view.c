@@ -9,7 +9,7 @@
 #include "tui/views.h"
 
 #define TICK_SPACING 14
-#define SHORTEST_LABEL 4
+#define SHORTEST_LABEL 5
 #define NEARLY_FULL (UINT16_MAX / 8 * 7)
 
 enum color op_color(const struct catalog *catalog, uint32_t id)
@@ -110,11 +110,12 @@ static void draw_cells(const struct canvas *canvas, const struct cell *cells, in
         length = slice_length(cells + i, area.width - i);
         if (length < SHORTEST_LABEL)
             continue;
-        unsigned style = STYLE_REVERSE | op_color(catalog, cells[i].op);
-        grid_fill(canvas->grid, (struct rect){area.x + i, y, length - 1, 1}, L'█',
-                  style & ~STYLE_REVERSE);
-        grid_text(canvas->grid, area.x + i, y, length - 1, style,
-                  catalog_text(catalog, catalog_op(catalog, cells[i].op)->short_name));
+        /* The last cell stays lower, to mark where the slice ends. */
+        unsigned color = op_color(catalog, cells[i].op);
+        const char *name = catalog_text(catalog, catalog_op(catalog, cells[i].op)->short_name);
+        grid_fill(canvas->grid, (struct rect){area.x + i, y, length - 1, 1}, L'█', color);
+        grid_printf(canvas->grid, area.x + i, y, length - 1, STYLE_REVERSE | color, "%.*s",
+                    (int)text_fit(name, length - 1), name);
     }
 }
 
