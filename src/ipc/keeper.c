@@ -19,6 +19,8 @@ void job_watch_read(struct job_watch *watch)
     bool heard = size == sizeof message;
     if (heard && message.kind == KEEPER_EXEC_FAILED)
         watch->exec_errno = (int)message.value;
+    if (heard && message.kind == KEEPER_WITNESSED)
+        keeper_send(watch->socket, KEEPER_WITNESSED, message.value);
     watch->ended = !heard || message.kind == KEEPER_JOB_EXITED;
     if (watch->ended)
         watch->status = heard ? (int)message.value : -1;

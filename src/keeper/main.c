@@ -119,7 +119,8 @@ static void on_signal(void)
         if (waitpid(job, &status, WNOHANG) == job)
             report_end(status);
     } else if (getpgid(job) == getpgrp()) { /* else we cannot speak for it */
-        witness_saw(&witness, (int)info.ssi_signo, monotonic_ns());
+        if (witness_saw(&witness, (int)info.ssi_signo))
+            keeper_send(fds[LAUNCHER], KEEPER_WITNESSED, info.ssi_signo);
     }
 }
 
@@ -130,6 +131,8 @@ static void on_order(void)
         fds[LAUNCHER] = -1;
     } else if (order.kind == KEEPER_SIGNALLED) {
         witness_heard_of(&witness, (int)order.value, monotonic_ns());
+    } else if (order.kind == KEEPER_WITNESSED) {
+        witness_caught_up(&witness, (int)order.value, monotonic_ns());
     } else if (order.kind == KEEPER_INTERRUPT) {
         pid_t foreground = tcgetpgrp(fds[TERMINAL]);
         if (job)

@@ -5,10 +5,18 @@
 /* A sender that walks a list of processes reaches gputop and the keeper within this. */
 #define SAME_SIGNAL_NS (150 * MILLISECOND)
 
-void witness_saw(struct witness *witness, int signal, int64_t now_ns)
+bool witness_saw(struct witness *witness, int signal)
 {
-    witness->seen_ns[signal] = now_ns;
+    bool asked = witness->seen_ns[signal] == END_OF_TIME;
+    witness->seen_ns[signal] = END_OF_TIME;
     witness->due_ns[signal] = 0;
+    return !asked;
+}
+
+void witness_caught_up(struct witness *witness, int signal, int64_t now_ns)
+{
+    if (signal > 0 && signal < NSIG)
+        witness->seen_ns[signal] = now_ns;
 }
 
 void witness_heard_of(struct witness *witness, int signal, int64_t now_ns)

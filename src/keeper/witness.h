@@ -6,6 +6,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A zeroed witness has seen nothing. Times are on the monotonic clock. */
@@ -14,7 +15,10 @@ struct witness {
     int64_t due_ns[NSIG];
 };
 
-void witness_saw(struct witness *witness, int signal, int64_t now_ns);
+/* A signal stays fresh until gputop has caught up with it, however late gputop gets to run.
+ * Returns whether gputop has yet to be asked. */
+bool witness_saw(struct witness *witness, int signal);
+void witness_caught_up(struct witness *witness, int signal, int64_t now_ns);
 void witness_heard_of(struct witness *witness, int signal, int64_t now_ns);
 /* A signal to pass on now, or 0. */
 int witness_take_due(struct witness *witness, int64_t now_ns);
