@@ -19,7 +19,7 @@ test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do echo "$$test"; $$test || status=1; done; exit $$status
 
 test-e2e: all test-doubles | $(TEST_DEPS)
-	GPUTOP_BUILD=$(BUILD) $(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+	GPUTOP_BUILD=$(BUILD) $(PYTHON) -m pytest tests/e2e -ra $(PYTEST_ARGS)
 
 test-gpu: all | $(TEST_DEPS)
 	GPUTOP_BUILD=$(BUILD) $(PYTHON) -m pytest tests/gpu -s $(PYTEST_ARGS)

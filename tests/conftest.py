@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 import pytest
-from support.sandbox import Sandbox
+
+pytest.register_assert_rewrite("support")
+
+from support.sandbox import Sandbox  # noqa: E402
 
 
 @pytest.fixture

@@ -20,7 +20,6 @@ enum {
     MAX_THREADS = 64,
     LONG_NAME_BYTES = 70000,
     REOPENED_FILES = 16,
-    SETTLE_US = 500000, /* Long enough for a collector to have sent what it has. */
     USAGE_STATUS = 2,
 };
 static const uint64_t US = 1000;
@@ -191,23 +190,42 @@ static void fork_before(char **arguments)
     tick->total_ns += tick->total_ns;
 }
 
-static void run_and_settle(void)
+/* A test sends the line once it has seen what it is waiting for. */
+static void await_line(void)
+{
+    for (int byte = 0; byte != '\n' && byte != EOF;)
+        byte = getchar();
+}
+
+static void run_and_await_line(void)
 {
     start_cuda();
     run_batch();
-    usleep(SETTLE_US);
+    await_line();
+}
+
+static void on_demand(char **arguments)
+{
+    start_cuda();
+    for (char line[32]; fgets(line, sizeof line, stdin);) {
+        for (uint64_t i = number(line); i > 0; i--)
+            kernel_launch(tick, NULL, US);
+        CHECK(cuCtxSynchronize());
+        puts("done");
+        fflush(stdout);
+    }
 }
 
 static void quick_exit_with(char **arguments)
 {
-    run_and_settle();
+    run_and_await_line();
     tally_print();
     _exit((int)number(arguments[0]));
 }
 
 static void crash(char **arguments)
 {
-    run_and_settle();
+    run_and_await_line();
     tally_print();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     abort();
@@ -224,7 +242,7 @@ static void exit_with(char **arguments)
 /* The job's own files then take the freed numbers, and nobody else may write to or close them. */
 static void close_descriptors(char **arguments)
 {
-    run_and_settle();
+    run_and_await_line();
     closefrom(STDERR_FILENO + 1);
     FILE *files[REOPENED_FILES];
     struct stat before[REOPENED_FILES];
@@ -234,7 +252,7 @@ static void close_descriptors(char **arguments)
             fail("cannot open a temporary file");
     }
     run_batch();
-    usleep(2 * SETTLE_US);
+    await_line();
     for (size_t i = 0; i < COUNT(files); i++) {
         struct stat after;
         if (fstat(fileno(files[i]), &after) != 0 || after.st_ino != before[i].st_ino ||
@@ -292,15 +310,16 @@ static const struct scenario {
     {"known", known, 1, "REPLAYS: every kind of work, with a graph replayed so many times"},
     {"steady", steady, 1, "SECONDS: 3 kernels on 2 streams every 5 ms"},
     {"until", until, 1, "FILE: the same, until the file exists"},
+    {"on-demand", on_demand, 0, "as many kernels as each line of input says, then \"done\""},
     {"long", long_kernel, 2, "MS N: one long kernel with N short ones behind it"},
     {"unfinished", unfinished, 1, "N: a batch, then exit with N uncounted kernels queued"},
     {"storm", storm, 2, "N THREADS: N tiny kernels in all, as fast as possible"},
     {"fork-after", fork_after, 0, "a batch, a child that just exits, a batch"},
     {"fork-before", fork_before, 0, "a batch in each of two processes"},
     {"exit", exit_with, 1, "STATUS: a batch, then exit"},
-    {"_exit", quick_exit_with, 1, "STATUS: a batch, a pause, then _exit"},
-    {"abort", crash, 0, "a batch, a pause, then abort"},
-    {"close-fds", close_descriptors, 0, "a batch, close and reuse all descriptors, a batch"},
+    {"_exit", quick_exit_with, 1, "STATUS: a batch, a line of input, then _exit"},
+    {"abort", crash, 0, "a batch, a line of input, then abort"},
+    {"close-fds", close_descriptors, 0, "a batch, a line, reuse all descriptors, a batch, a line"},
     {"names", hostile_names, 0, "kernels with names that are hard to print"},
     {"two-devices", two_devices, 0, "a batch on one device; a peer copy and a kernel on the other"},
 };

@@ -21,6 +21,10 @@ def is_running(pid: int) -> bool:
     return bool(fields) and fields[_STATE] != "Z"
 
 
+def is_stopped(pid: int) -> bool:
+    return _stat(pid)[:1] == ["T"]
+
+
 def parent_of(pid: int) -> int:
     return int(_stat(pid)[_PARENT])
 

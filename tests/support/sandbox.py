@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -21,6 +22,8 @@ from .waiting import wait_until
 Command = Sequence[str | Path]
 
 _MARKER = "TEST_SANDBOX"
+_SANITIZER_LOG = "sanitizer"
+_KNOWN_LEAKS = Path(__file__).with_name("leaks.supp")
 _NOT_INHERITED = ("GPUTOP_", "FAKE_", "CUDA_INJECTION", "TMUX", "NO_COLOR", "COLUMNS", "LINES")
 
 
@@ -56,6 +59,12 @@ class Sandbox:
         }
         if doubles:
             self.env["LD_LIBRARY_PATH"] = str(DOUBLES)
+        # The hub and the keeper have no stderr. Beside ASan, gcc's UBSan ignores log_path, so it
+        # aborts instead, and ASan logs that.
+        log = f"log_path={self.root}/{_SANITIZER_LOG}"
+        self.env["ASAN_OPTIONS"] = f"{log}:handle_abort=1"
+        self.env["UBSAN_OPTIONS"] = f"{log}:abort_on_error=1"
+        self.env["LSAN_OPTIONS"] = f"suppressions={_KNOWN_LEAKS}:print_suppressions=0"
         self._children: list[subprocess.Popen[str]] = []
         self._recordings = 0
 
@@ -65,9 +74,17 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         wait_until(lambda: not self._kill_processes(), "the sandbox's processes to end")
         for child in self._children:
-            with child:
+            with contextlib.suppress(BrokenPipeError), child:
                 child.kill()
+        logs = [log.read_text(errors="replace") for log in self.root.glob(f"{_SANITIZER_LOG}.*")]
         shutil.rmtree(self.root)
+        # A process killed during its leak check leaves a log with no finding in it.
+        reports = [log for log in logs if "ERROR: " in log or "runtime error" in log]
+        assert not reports, "a sanitizer reported:\n" + "\n".join(reports)
+
+    def allow_aborts(self) -> None:
+        """For a test in which a process is meant to die of SIGABRT."""
+        self.env["ASAN_OPTIONS"] += ":handle_abort=0"
 
     def start(self, command: Command, **options: Any) -> subprocess.Popen[str]:
         """Starts a command in a new session, with its output piped. Options go to Popen."""
@@ -123,9 +140,28 @@ class Sandbox:
     def job_folders(self) -> list[Path]:
         return sorted(path for path in self.tmp.glob(f"gputop-{os.getuid()}/*") if path.is_dir())
 
+    def job_id(self) -> str:
+        """That of the only job, once it has one."""
+        (folder,) = wait_until(self.job_folders, "a job's folder")
+        return folder.name
+
+    def job_pid(self) -> int:
+        """That of the only job, once it has started."""
+
+        def listed_pid() -> int:
+            rows = self.output_of([GPUTOP, "list"]).splitlines()[1:]
+            found = rows and re.search(r":\d\d +(\d+)  ", rows[0])
+            return int(found[1]) if found else 0
+
+        return wait_until(listed_pid, "the job to start")
+
+    def wait_until_idle(self) -> None:
+        wait_until(lambda: not self.pids(), "every process to end by itself")
+
     def job_output(self) -> str:
         """The log of the only interactive job, with its CRLFs read as newlines."""
-        (log,) = self.tmp.glob(f"gputop-{os.getuid()}/*/output.log")
+        pattern = f"gputop-{os.getuid()}/*/output.log"
+        (log,) = wait_until(lambda: list(self.tmp.glob(pattern)), "the job's log")
         return log.read_text(encoding="utf-8", errors="replace")
 
     def pids(self) -> list[int]:

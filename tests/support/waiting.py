@@ -1,8 +1,10 @@
 """Waiting for a condition, so that tests need no fixed sleeps."""
 
+import os
+import select
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import IO, TypeVar
 
 T = TypeVar("T")
 
@@ -15,3 +17,15 @@ def wait_until(probe: Callable[[], T | None], what: str, timeout_s: float = 20) 
             raise TimeoutError(f"waited {timeout_s} s for {what}")
         time.sleep(0.02)
     return result
+
+
+def read_line(pipe: IO[str], timeout_s: float = 60) -> str:
+    """Reads no further than the line's end, so that `communicate` still gets the rest."""
+    line = b""
+    while not line.endswith(b"\n"):
+        if not select.select([pipe], [], [], timeout_s)[0]:
+            raise TimeoutError(f"waited {timeout_s} s for a line after {line!r}")
+        if not (byte := os.read(pipe.fileno(), 1)):
+            raise EOFError(f"the output ended after {line!r}")
+        line += byte
+    return line[:-1].decode()

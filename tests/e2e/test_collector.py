@@ -1,0 +1,128 @@
+"""The collector as a library, and against a stand-in hub that gives it orders."""
+
+import re
+import select
+import subprocess
+from collections.abc import Iterator
+
+import pytest
+from support import wire
+from support.paths import COLLECTOR, CUDA_JOB
+from support.sandbox import Sandbox
+from support.waiting import read_line
+from support.wire import StandInHub, State, Type
+
+GAP_NOT_TRACED = 3
+
+
+@pytest.fixture
+def hub(sandbox: Sandbox) -> Iterator[StandInHub]:
+    """Jobs in the sandbox look for it, but it is not listening yet."""
+    sandbox.env |= {
+        "CUDA_INJECTION64_PATH": str(COLLECTOR),
+        "GPUTOP_RUNTIME_DIR": str(sandbox.tmp),
+        "GPUTOP_JOB": "abcdef",
+    }
+    stand_in = StandInHub(sandbox.tmp / "abcdef" / "socket")
+    with stand_in.listener:
+        yield stand_in
+
+
+def start_job(sandbox: Sandbox) -> subprocess.Popen[str]:
+    return sandbox.start([CUDA_JOB, "on-demand"], stdin=subprocess.PIPE)
+
+
+def launch(job: subprocess.Popen[str], kernels: int) -> None:
+    print(kernels, file=job.stdin, flush=True)
+    assert read_line(job.stdout) == "done"
+
+
+def finish(job: subprocess.Popen[str]) -> None:
+    _, stderr = job.communicate(timeout=60)
+    assert (job.returncode, stderr) == (0, "")
+
+
+def test_links_libc_alone(sandbox: Sandbox) -> None:
+    needed = re.findall(r"NEEDED.*\[(.+)\]", sandbox.output_of(["readelf", "-d", COLLECTOR]))
+    # Before 2.34, glibc came in several files.
+    allowed = re.compile(r"ld-linux|lib(dl|pthread|asan|ubsan)\.")
+    assert [name for name in needed if not allowed.match(name)] == ["libc.so.6"]
+
+
+def test_exports_its_entry_point_alone(sandbox: Sandbox) -> None:
+    symbols = sandbox.output_of(["nm", "-D", "--defined-only", COLLECTOR]).splitlines()
+    assert [line.split()[-1] for line in symbols] == ["InitializeInjection"]
+
+
+def test_goes_dormant_and_traces_again_on_order(sandbox: Sandbox, hub: StandInHub) -> None:
+    hub.listen()
+    sandbox.env["RANK"] = "5"
+    job = start_job(sandbox)
+    with hub.accept() as link:
+        launch(job, 10)
+        link.wait_for_kernels(10)
+        version, role, _, pid, rank, _ = link.hello
+        assert (version, role, pid, rank) == (wire.VERSION, wire.COLLECTOR, job.pid, 5)
+        link.order(State.DORMANT)
+        launch(job, 200)
+        link.order(State.TRACING)
+        launch(job, 30)
+        finish(job)
+        link.wait_for_state(State.ENDED)
+    assert link.states == [State.TRACING, State.DORMANT, State.TRACING, State.ENDED]
+    assert len(set(link.kernel_correlations)) == len(link.kernel_correlations) == 40
+    assert link.gap_reasons == {GAP_NOT_TRACED}
+
+
+def test_sends_its_definitions_again_after_a_hang_up(sandbox: Sandbox, hub: StandInHub) -> None:
+    hub.listen()
+    job = start_job(sandbox)
+    with hub.accept() as first:
+        launch(job, 10)
+        first.wait_for_kernels(10)
+    with hub.accept() as second:
+        second.wait_for_state(State.TRACING)
+        launch(job, 20)
+        finish(job)
+        second.wait_for_state(State.ENDED)
+    assert second.hello == first.hello
+    assert (Type.STRING, b"_Z4tickv") in first.definitions
+    assert second.definitions[: len(first.definitions)] == first.definitions
+    assert len(second.kernel_correlations) == 20
+
+
+def test_is_dormant_until_a_hub_appears(sandbox: Sandbox, hub: StandInHub) -> None:
+    job = start_job(sandbox)
+    launch(job, 200)
+    hub.listen()
+    with hub.accept() as link:
+        link.wait_for_state(State.TRACING)
+        launch(job, 10)
+        finish(job)
+        link.wait_for_state(State.ENDED)
+    assert len(link.kernel_correlations) == 10
+    assert link.gap_reasons == {GAP_NOT_TRACED}
+
+
+def test_yields_to_another_profiler(sandbox: Sandbox, hub: StandInHub) -> None:
+    sandbox.env["FAKE_FAIL"] = "cuptiSubscribe:39"
+    hub.listen()
+    job = start_job(sandbox)
+    with hub.accept() as link:
+        launch(job, 10)
+        finish(job)
+        link.wait_for_state(State.ENDED)
+    assert link.states == [State.YIELDED, State.ENDED]
+    assert not link.kernel_correlations
+
+
+def test_stays_away_once_refused(sandbox: Sandbox, hub: StandInHub) -> None:
+    hub.listen()
+    job = start_job(sandbox)
+    with hub.accept() as link:
+        link.send(Type.REFUSAL, b"why")
+        while link.receive():
+            continue
+    launch(job, 10)
+    finish(job)
+    assert not select.select([hub.listener], [], [], 0)[0]
