@@ -11,6 +11,7 @@ struct group {
 struct grouping {
     VECTOR(struct group) groups;
     struct map places; /* by name: 1 + the group's index */
+    struct map op_ns;  /* by op: 1 + its time so far, from all stacks */
 };
 
 static int by_time(const void *a, const void *b)
@@ -41,8 +42,12 @@ static void add_to_group(struct grouping *grouping, const struct gputop_op *op,
     group->row.min_ns = MIN(group->row.min_ns, tally->min_ns);
     group->row.max_ns = MAX(group->row.max_ns, tally->max_ns);
     group->row.bytes += op->kind == GPUTOP_OP_KERNEL ? 0 : tally->value_sum;
-    if (tally->total_ns >= group->heaviest_ns) {
-        group->heaviest_ns = tally->total_ns;
+    uint64_t *op_ns = map_slot(&grouping->op_ns, tally->op);
+    *op_ns = MAX(MAX(*op_ns, 1) + tally->total_ns, 1);
+    /* Ties go by id, since tallies come in another order from a recording. */
+    if (*op_ns > group->heaviest_ns ||
+        (*op_ns == group->heaviest_ns && tally->op < group->row.op)) {
+        group->heaviest_ns = *op_ns;
         group->row.op = tally->op;
     }
 }
@@ -101,6 +106,7 @@ static void rank_names(const struct totals *totals, const struct query *query,
     }
     vector_free(&grouping.groups);
     map_free(&grouping.places);
+    map_free(&grouping.op_ns);
 }
 
 static int by_stack_time(const void *a, const void *b)

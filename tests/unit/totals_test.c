@@ -104,6 +104,19 @@ TEST(encoded_parts_add_up_to_the_whole)
     sample_free(&sample);
 }
 
+TEST(the_variant_shown_took_the_most_time_over_all_its_stacks)
+{
+    struct sample sample = sample_new(1);
+    add_from(&sample, GEMM_WIDE, IN_FORWARD, 40);
+    add_from(&sample, GEMM, IN_FORWARD, 50);
+    add_from(&sample, GEMM_WIDE, IN_BACKWARD, 40);
+    struct reply reply = ask(sample.source, (struct query){KERNEL_TOTALS});
+    assert_int_equal(catalog_op(reply.catalog, REPLY_ROWS(&reply, struct name_total)->op)->grid[0],
+                     512);
+    reply_free(&reply);
+    sample_free(&sample);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +124,7 @@ int main(void)
         CASE(a_limit_keeps_the_largest_and_counts_the_rest),
         CASE(stacks_are_ranked_over_all_variants_of_a_name),
         CASE(encoded_parts_add_up_to_the_whole),
+        CASE(the_variant_shown_took_the_most_time_over_all_its_stacks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
