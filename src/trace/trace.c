@@ -39,14 +39,25 @@ void trace_add_event(struct trace *trace, const struct gputop_event *event)
         store_shrink(&trace->store, trace->budget_bytes);
 }
 
+/* 0 if the gap should stand alone. */
+static uint32_t find_gap_to_join(const struct catalog *catalog, const struct gputop_gap *gap)
+{
+    uint32_t count = catalog_count(catalog, GPUTOP_DEF_GAP);
+    for (uint32_t id = count; id > 0; id--) {
+        const struct gputop_gap *other = catalog_gap(catalog, id);
+        bool near = gap->from_ns <= other->to_ns + GAP_JOIN_NS &&
+                    other->from_ns <= gap->to_ns + GAP_JOIN_NS;
+        if (other->reason == gap->reason && other->process == gap->process &&
+            (near || count >= MAX_GAPS))
+            return id;
+    }
+    return 0;
+}
+
 void trace_add_gap(struct trace *trace, const struct gputop_gap *gap)
 {
-    uint32_t count = catalog_count(trace->catalog, GPUTOP_DEF_GAP), id = count;
-    const struct gputop_gap *last;
-    while ((last = catalog_gap(trace->catalog, id), id > 0) &&
-           (last->reason != gap->reason || last->process != gap->process))
-        id--;
-    if (id == 0 || (gap->from_ns > last->to_ns + GAP_JOIN_NS && count < MAX_GAPS)) {
+    uint32_t id = find_gap_to_join(trace->catalog, gap);
+    if (id == 0) {
         catalog_add(trace->catalog, GPUTOP_DEF_GAP, gap);
         return;
     }

@@ -48,12 +48,25 @@ TEST(notices_and_facts_are_kept_once)
     trace_free(trace);
 }
 
+TEST(a_gap_that_is_met_late_claims_only_its_own_time)
+{
+    struct trace *trace = trace_new(SIZE_MAX);
+    drop(trace, 1, 9 * SECOND);
+    drop(trace, 1, 2 * SECOND);
+    drop(trace, 1, 9 * SECOND - MILLISECOND);
+    assert_int_equal(catalog_count(trace->catalog, GPUTOP_DEF_GAP), 2);
+    assert_int_equal(catalog_gap(trace->catalog, 1)->from_ns, 9 * SECOND - MILLISECOND);
+    assert_int_equal(catalog_gap(trace->catalog, 2)->to_ns, 2 * SECOND + MILLISECOND);
+    trace_free(trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE(gaps_of_one_process_join_when_they_nearly_touch),
         CASE(gaps_are_bounded_but_their_count_is_exact),
         CASE(notices_and_facts_are_kept_once),
+        CASE(a_gap_that_is_met_late_claims_only_its_own_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
