@@ -90,6 +90,42 @@ static void read_final_state(struct recording *recording)
     vector_free(&damaged);
 }
 
+static void widen(struct status *status, int64_t from_ns, int64_t to_ns)
+{
+    status->events_from_ns = MIN(status->events_from_ns, from_ns);
+    status->events_to_ns = MAX(status->events_to_ns, to_ns + 1);
+}
+
+static void widen_to_span(const struct lane_span *row, void *context)
+{
+    struct recording *recording = context;
+    if (catalog_lane(recording->trace->catalog, row->lane)->kind != GPUTOP_LANE_COUNTER)
+        widen(&recording->status, row->span.from_ns, row->span.to_ns);
+}
+
+/* A chunk's own bounds include counter readings, which go on while nothing runs. */
+static void widen_to_chunk(struct recording *recording, const struct listed_chunk *chunk)
+{
+    const struct chunk_header *header = &chunk->place.header;
+    if (!columns_decode_spans(read_section(recording, chunk, SECTION_SPANS), header->from_ns,
+                              widen_to_span, recording))
+        widen(&recording->status, header->from_ns, header->to_ns);
+}
+
+/* From each end inwards, so that the chunks in between are not read. */
+static void find_event_bounds(struct recording *recording)
+{
+    struct status *status = &recording->status;
+    const struct listed_chunk *chunks = recording->list.chunks.at;
+    status->events_from_ns = END_OF_TIME;
+    for (size_t i = 0; i < recording->list.chunks.count; i++)
+        if (overlaps(&chunks[i], 0, status->events_from_ns))
+            widen_to_chunk(recording, &chunks[i]);
+    for (size_t i = recording->list.chunks.count; i-- > 0;)
+        if (overlaps(&chunks[i], status->events_to_ns, END_OF_TIME))
+            widen_to_chunk(recording, &chunks[i]);
+}
+
 static void describe(struct recording *recording)
 {
     struct status *status = &recording->status;
@@ -97,13 +133,7 @@ static void describe(struct recording *recording)
     const struct chunk_header *first = &recording->list.chunks.at[0].place.header;
     status->counts = totals_count(&trace->usage.totals, trace->catalog);
     status->complete_from_ns = first->kind == CHUNK_CHECKPOINT && first->events ? first->to_ns : 0;
-    status->events_from_ns = END_OF_TIME;
-    FOR_EACH_CHUNK (recording, chunk) {
-        if (overlaps(chunk, 0, END_OF_TIME)) {
-            status->events_from_ns = MIN(status->events_from_ns, chunk->place.header.from_ns);
-            status->events_to_ns = MAX(status->events_to_ns, chunk->place.header.to_ns + 1);
-        }
-    }
+    find_event_bounds(recording);
     status->events_from_ns =
         MIN(MAX(status->events_from_ns, status->complete_from_ns), status->events_to_ns);
     status->now_ns = MAX(catalog_run(trace->catalog)->end_ns, status->events_to_ns);

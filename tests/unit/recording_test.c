@@ -135,6 +135,22 @@ TEST(what_is_no_recording_is_named_for_what_it_is)
     assert_contains(refusal_of("pipe"), "not a regular file");
 }
 
+TEST(counter_readings_do_not_widen_the_span_of_events)
+{
+    struct sample sample = sample_new(1);
+    for (int64_t second = 0; second < 30; second++) {
+        sample_add_span(&sample, POWER, 0, second * SECOND, 0);
+        if (second == 13 || second == 16)
+            sample_add_span(&sample, STREAM_7, GEMM, second * SECOND, MILLISECOND);
+    }
+    record_sample(&sample, PATH, 4, CLOSED);
+    struct source *recording = open_recording(PATH);
+    assert_int_equal(ask_status(recording).events_from_ns, SAMPLE_START_NS + 13 * SECOND);
+    assert_same_answers(sample.source, recording, 0, END_OF_TIME);
+    source_free(recording);
+    sample_free(&sample);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +161,7 @@ int main(void)
         CASE_IN_FOLDER(chunks_of_unknown_kinds_are_skipped),
         CASE_IN_FOLDER(a_newer_version_is_refused_with_the_remedy),
         CASE_IN_FOLDER(what_is_no_recording_is_named_for_what_it_is),
+        CASE_IN_FOLDER(counter_readings_do_not_widen_the_span_of_events),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
