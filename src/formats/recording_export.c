@@ -22,14 +22,20 @@ static void copy_structure(struct copy *copy, const struct catalog *from)
     struct catalog *catalog = copy->catalog;
     struct import import = {.to = catalog, .from = from};
     uint32_t known_lanes = catalog_count(catalog, GPUTOP_DEF_LANE);
+    uint32_t *used = xcalloc((size_t)known_lanes + 1, sizeof *used);
+    for (uint32_t id = 1; id <= known_lanes; id++)
+        used[id] = catalog_lane(catalog, id)->used;
     import_structure(&import);
     map_free(&import.done);
-    for (uint32_t id = known_lanes + 1; id <= catalog_count(catalog, GPUTOP_DEF_LANE); id++)
-        ((struct gputop_lane *)catalog_edit(catalog, GPUTOP_DEF_LANE, id))->used = 0;
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_LANE); id++)
+        ((struct gputop_lane *)catalog_edit(catalog, GPUTOP_DEF_LANE, id))->used =
+            id <= known_lanes && used[id];
+    free(used);
     for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++) {
         struct gputop_device *device = catalog_edit(catalog, GPUTOP_DEF_DEVICE, id);
         device->busy_ns = device->first_ns = device->last_ns = 0;
     }
+    usage_publish(&copy->usage, catalog, END_OF_TIME);
     for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_GAP); id++)
         if (!extract_has_gap(copy->extract, catalog_gap(catalog, id)))
             *(struct gputop_gap *)catalog_edit(catalog, GPUTOP_DEF_GAP, id) =
@@ -83,22 +89,28 @@ static bool copy_page(const struct reply *page, void *context, struct error *err
     return fine;
 }
 
-bool recording_export(struct extract *extract, int fd, const char *name, struct error *err)
+/* Done at both ends, so that the last checkpoint includes damage met along the way. */
+static bool write_status(struct copy *copy, struct error *err)
 {
     struct reply status = {0};
-    if (!extract_status(extract, &status, err))
+    if (!extract_status(copy->extract, &status, err))
         return false;
+    copy_structure(copy, status.catalog);
+    reply_free(&status);
+    return write_checkpoint(copy, err);
+}
+
+bool recording_export(struct extract *extract, int fd, const char *name, struct error *err)
+{
     struct copy copy = {
         .extract = extract, .writer = {.fd = fd, .name = name}, .catalog = catalog_new()};
-    copy_structure(&copy, status.catalog);
-    bool written = write_checkpoint(&copy, err) && extract_pages(extract, copy_page, &copy, err) &&
-                   write_events(&copy, err) && write_checkpoint(&copy, err) &&
+    bool written = write_status(&copy, err) && extract_pages(extract, copy_page, &copy, err) &&
+                   write_events(&copy, err) && write_status(&copy, err) &&
                    recording_close(&copy.writer, err);
     vector_free(&copy.writer.index);
     draft_free(&copy.draft);
     usage_free(&copy.usage);
     catalog_free(copy.catalog);
-    reply_free(&status);
     return written;
 }
 

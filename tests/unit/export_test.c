@@ -96,6 +96,42 @@ TEST(a_failed_export_leaves_the_folder_as_it_was)
     sample_free(&sample);
 }
 
+TEST(damage_met_while_copying_is_noted_in_the_copy)
+{
+    struct sample sample = sample_new(1);
+    sample_add_steps(&sample, 6);
+    sample_finish(&sample);
+    record_sample(&sample, "run.gputop", 12, CLOSED);
+    struct pieces pieces = pieces_load("run.gputop");
+    pieces.drafts.at[2].sections[SECTION_BODY].count = 3;
+    pieces_save(&pieces, "run.gputop", CLOSED);
+    struct source *damaged = open_recording("run.gputop");
+    save_as((struct extract){.source = damaged, WHOLE_RUN}, "copy.gputop");
+    struct source *copy = open_recording("copy.gputop");
+    assert_int_equal(ask_event_count(copy), 24);
+    assert_int_equal(ask_gap_events(copy, GPUTOP_GAP_UNRECORDED), 12);
+    source_free(copy);
+    source_free(damaged);
+    sample_free(&sample);
+}
+
+TEST(a_stream_that_was_idle_in_the_window_is_not_counted)
+{
+    struct sample sample = sample_new(1);
+    sample_add_span(&sample, STREAM_13, GEMM, 0, 10);
+    sample_add_span(&sample, STREAM_7, GEMM, 100, 10);
+    save_as((struct extract){.source = sample.source,
+                             .from_ns = SAMPLE_START_NS + 50,
+                             .to_ns = END_OF_TIME},
+            "part.gputop");
+    struct source *part = open_recording("part.gputop");
+    char *report = ask_report(part, REPORT_JSON);
+    assert_contains(report, "\"busy_ns\": 10, \"span_ns\": 10, \"streams\": 1}");
+    free(report);
+    source_free(part);
+    sample_free(&sample);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +139,8 @@ int main(void)
         CASE_IN_FOLDER(an_anonymous_export_names_no_machine_or_user),
         CASE_IN_FOLDER(gzip_holds_the_same_json),
         CASE_IN_FOLDER(a_failed_export_leaves_the_folder_as_it_was),
+        CASE_IN_FOLDER(damage_met_while_copying_is_noted_in_the_copy),
+        CASE_IN_FOLDER(a_stream_that_was_idle_in_the_window_is_not_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
