@@ -39,6 +39,17 @@ static void add_chunk(struct chunk_list *list, struct file *file, const struct c
         vector_push(&list->chunks, (struct listed_chunk){.place = *place, .fd = file->fd});
 }
 
+/* Whether an index's chunks lie end to end, from the start of the file to `end_offset`. */
+static bool accounts_for_all(const struct file *file, struct cursor index, uint64_t end_offset)
+{
+    uint64_t offset = 0;
+    for (struct chunk_place place; cursor_read(&index, &place, sizeof place);
+         offset += chunk_size(&place.header))
+        if (place.offset != offset || !fits(file, &place))
+            return false;
+    return offset == end_offset;
+}
+
 static bool read_index(struct chunk_list *list, struct file *file)
 {
     struct chunk_place end, index, place;
@@ -49,9 +60,9 @@ static bool read_index(struct chunk_list *list, struct file *file)
                  read_header(file, (uint64_t)end.header.from_ns, &index) &&
                  index.header.kind == CHUNK_INDEX && index.header.version <= RECORDING_VERSION &&
                  chunk_read_section(file->fd, &index, SECTION_BODY, &body);
+    found = found && accounts_for_all(file, cursor_over(&body), index.offset);
     for (struct cursor in = cursor_over(&body); found && cursor_read(&in, &place, sizeof place);)
-        if (fits(file, &place))
-            add_chunk(list, file, &place);
+        add_chunk(list, file, &place);
     vector_free(&body);
     return found;
 }

@@ -1,4 +1,5 @@
 /* Recordings that are cut, damaged or made up. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "answers.h"
@@ -187,6 +188,29 @@ TEST(headers_may_claim_any_times_and_counts)
     }
 }
 
+TEST(an_index_that_leaves_chunks_out_is_not_believed)
+{
+    record_good(KILLED);
+    struct bytes file = load_file(GOOD);
+    struct pieces pieces = pieces_load(GOOD);
+    for (size_t omitted = 0; omitted < pieces.places.count; omitted++) {
+        save_file(BAD, file.at, file.count);
+        struct recording_writer writer = {
+            .fd = open(BAD, O_WRONLY | O_APPEND), .name = BAD, .size = file.count};
+        for (size_t i = 0; i < pieces.places.count; i++)
+            if (i != omitted)
+                bytes_append(&writer.index, &pieces.places.at[i], sizeof pieces.places.at[i]);
+        struct error err;
+        assert_true(recording_close(&writer, &err));
+        close(writer.fd);
+        struct source *source = open_recording(BAD);
+        assert_int_equal(ask_event_count(source), ALL_EVENTS);
+        source_free(source);
+    }
+    pieces_free(&pieces);
+    vector_free(&file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +219,7 @@ int main(void)
         CASE_IN_FOLDER(a_damaged_byte_costs_at_most_its_chunk_without_an_index),
         CASE_IN_FOLDER(garbage_with_valid_checksums_is_harmless_to_every_reader),
         CASE_IN_FOLDER(headers_may_claim_any_times_and_counts),
+        CASE_IN_FOLDER(an_index_that_leaves_chunks_out_is_not_believed),
     };
     return cmocka_run_group_tests(tests, use_utf8, NULL);
 }
