@@ -10,6 +10,9 @@
 #define MAX_WORDS 24
 /* A damaged chunk may take some definitions with it, but no file gets to ask for endless room. */
 #define MAX_MISSING_IDS (1 << 22)
+/* Readers walk the definitions that describe the run, some of them once for each of another kind.
+ */
+#define MISSING_STRUCTURE_COST 512
 
 #define WORDS(type) (sizeof(struct gputop_##type) / sizeof(uint32_t))
 #define BIT(type, field) (1U << offsetof(struct gputop_##type, field) / sizeof(uint32_t))
@@ -235,6 +238,16 @@ static bool decode_one(struct catalog *catalog, enum gputop_definition kind, uin
     return !body.failed;
 }
 
+static bool allow_missing_before(struct catalog *catalog, enum gputop_definition kind, uint64_t id)
+{
+    uint64_t missing = id - 1 - MIN(id - 1, catalog->tables[kind].count);
+    uint64_t cost = missing * (kind >= GPUTOP_DEF_RUN ? MISSING_STRUCTURE_COST : 1);
+    if (cost > MAX_MISSING_IDS - catalog->missing_ids)
+        return false;
+    catalog->missing_ids += cost;
+    return true;
+}
+
 bool catalog_decode(struct catalog *catalog, struct cursor in)
 {
     while (in.left > 0) {
@@ -242,8 +255,7 @@ bool catalog_decode(struct catalog *catalog, struct cursor in)
         bool known = kind < DEFINITION_KINDS;
         if (first == 0 || first > UINT32_MAX / 2 || count > in.left)
             return false;
-        if (known && first - 1 > catalog->tables[kind].count &&
-            (catalog->missing_ids += first - 1 - catalog->tables[kind].count) > MAX_MISSING_IDS)
+        if (known && !allow_missing_before(catalog, kind, first))
             return false;
         for (uint64_t id = first; id < first + count; id++) {
             struct cursor body = cursor_blob(&in);

@@ -139,6 +139,17 @@ TEST(an_import_takes_only_what_is_referred_to)
     sample_free(&sample);
 }
 
+TEST(a_few_bytes_cannot_declare_a_million_devices_or_lanes)
+{
+    for (int kind = GPUTOP_DEF_RUN; kind < DEFINITION_KINDS; kind++) {
+        struct catalog *catalog = catalog_new();
+        assert_true(DECODE(catalog, (uint8_t)kind, 100, 1, 0));
+        assert_false(DECODE(catalog, (uint8_t)kind, 0x80, 0x80, 0x40, 1, 0));
+        assert_int_equal(catalog_count(catalog, kind), 100);
+        catalog_free(catalog);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +160,7 @@ int main(void)
         CASE(malformed_definitions_are_refused),
         CASE(decoded_stacks_end_and_times_are_in_range),
         CASE(an_import_takes_only_what_is_referred_to),
+        CASE(a_few_bytes_cannot_declare_a_million_devices_or_lanes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
