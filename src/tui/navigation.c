@@ -11,9 +11,16 @@ static int64_t current_span(const struct view_state *state, const struct scene *
     return state->span_ns ? state->span_ns : scene->to_ns - scene->from_ns;
 }
 
+static int64_t earliest_time(const struct scene *scene)
+{
+    const struct status *status = reply_status(&scene->status);
+    return status->events_to_ns ? status->events_from_ns
+                                : catalog_run(scene->status.catalog)->start_ns;
+}
+
 static int64_t whole_span(const struct scene *scene)
 {
-    return MAX(scene->now_ns - reply_status(&scene->status)->events_from_ns, NARROWEST_NS);
+    return MAX(scene->now_ns - earliest_time(scene), NARROWEST_NS);
 }
 
 static void pause_here(struct view_state *state, const struct scene *scene)
@@ -33,7 +40,7 @@ static void follow(struct view_state *state, const struct scene *scene)
 
 static void move_window(struct view_state *state, const struct scene *scene, int64_t by_ns)
 {
-    int64_t earliest_end = reply_status(&scene->status)->events_from_ns + state->span_ns;
+    int64_t earliest_end = earliest_time(scene) + state->span_ns;
     state->window_end_ns = MIN(MAX(state->window_end_ns + by_ns, earliest_end), scene->now_ns);
 }
 

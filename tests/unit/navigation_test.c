@@ -126,6 +126,18 @@ TEST(views_go_round_in_both_directions)
     leave(&browser);
 }
 
+TEST(fitting_before_any_work_spans_the_run_and_not_the_epoch)
+{
+    struct browser browser = browse(1, 0);
+    trace_edit_run(browser.sample.trace)->end_ns += 5 * SECOND;
+    refresh(&browser);
+    press(&browser, ACTION_FIT, 1);
+    assert_int_equal(browser.state.span_ns, 5 * SECOND);
+    press(&browser, ACTION_LEFT, 9);
+    assert_int_equal(browser.scene.to_ns, SAMPLE_START_NS + 5 * SECOND);
+    leave(&browser);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +147,7 @@ int main(void)
         CASE(the_selection_follows_its_kernel_when_the_ranking_changes),
         CASE(paging_reaches_the_last_lane_and_comes_back),
         CASE(views_go_round_in_both_directions),
+        CASE(fitting_before_any_work_spans_the_run_and_not_the_epoch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
