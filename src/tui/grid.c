@@ -90,13 +90,21 @@ size_t text_fit(const char *text, int width)
     return (size_t)(end - text);
 }
 
+static bool takes_room(const char *text)
+{
+    while (*text)
+        if (columns_of(utf8_next(&text)) > 0)
+            return true;
+    return false;
+}
+
 int grid_text(struct grid *grid, int x, int y, int width, unsigned style, const char *text)
 {
     int used = 0;
     while (*text && used < width) {
         uint32_t character = utf8_next(&text);
         int columns = columns_of(character);
-        if (used + columns + (*text != 0) > width) {
+        if (used + columns >= width && used + columns + takes_room(text) > width) {
             grid_put(grid, x + used, y, ELLIPSIS, style);
             return used + 1;
         }

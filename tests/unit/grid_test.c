@@ -86,6 +86,12 @@ TEST(paragraphs_break_at_spaces_where_they_can)
     assert_owned_text(wrapped("one two three four", 7, 2), "one two\nthree …\n");
 }
 
+TEST(a_last_character_without_width_needs_no_room)
+{
+    assert_owned_text(drawn("cafe\u0301", 4, false), "cafe\n");
+    assert_owned_text(drawn("cafe\u0301s", 4, false), "caf…\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -94,6 +100,7 @@ int main(void)
         CASE(overwriting_half_a_wide_character_blanks_the_other),
         CASE(random_drawing_keeps_every_row_its_width),
         CASE(paragraphs_break_at_spaces_where_they_can),
+        CASE(a_last_character_without_width_needs_no_room),
     };
     return cmocka_run_group_tests(tests, use_utf8, NULL);
 }
