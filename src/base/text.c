@@ -74,7 +74,7 @@ static const char *skip_escape(const char *at)
 void text_append_as_displayed(struct bytes *out, struct bytes *raw)
 {
     const char *output = bytes_as_text(raw), *end = output + raw->count;
-    size_t line_start = out->count;
+    size_t line_start = out->count, column = 0;
     bool returned = false;
     while (output < end) {
         uint32_t character = utf8_next(&output);
@@ -85,16 +85,20 @@ void text_append_as_displayed(struct bytes *out, struct bytes *raw)
         } else if (character == '\n') {
             vector_push(out, '\n');
             line_start = out->count;
+            column = 0;
         } else if (character == '\b') {
             while (out->count > line_start && (out->at[--out->count] & 0xc0) == 0x80)
                 continue;
+            column -= column > 0;
         } else if (character == '\t' || is_printable(character)) {
-            if (returned)
+            if (returned) {
                 out->count = line_start;
+                column = 0;
+            }
             returned = false;
             do
                 utf8_append(out, character == '\t' ? ' ' : character);
-            while (character == '\t' && (out->count - line_start) % 8 != 0);
+            while (++column % 8 != 0 && character == '\t');
         }
     }
 }

@@ -99,6 +99,12 @@ TEST(commands_are_quoted_for_a_shell)
     assert_owned_text(text_quote_command(words), "./run.sh --lr=1e-3 'a b' '' 'it'\\''s' '$HOME'");
 }
 
+TEST(tabs_stop_by_characters_and_not_by_bytes)
+{
+    assert_owned_text(displayed("a\tb\n█é\tb"), "a       b\n█é      b");
+    assert_owned_text(displayed("abc\ré\tb\néé\b\tb"), "é       b\né       b");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +116,7 @@ int main(void)
         CASE(progress_bars_keep_their_last_state),
         CASE(random_output_becomes_printable_lines),
         CASE(commands_are_quoted_for_a_shell),
+        CASE(tabs_stop_by_characters_and_not_by_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
