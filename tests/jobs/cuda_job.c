@@ -239,6 +239,13 @@ static void exit_with(char **arguments)
     exit((int)number(arguments[0]));
 }
 
+static void *batch_thread(void *unused)
+{
+    CHECK(cuCtxSetCurrent(context));
+    run_batch();
+    return NULL;
+}
+
 /* The job's own files then take the freed numbers, and nobody else may write to or close them. */
 static void close_descriptors(char **arguments)
 {
@@ -251,7 +258,11 @@ static void close_descriptors(char **arguments)
         if (!files[i] || fstat(fileno(files[i]), &before[i]) != 0)
             fail("cannot open a temporary file");
     }
-    run_batch();
+    /* A new stack, so that the unwinder cannot answer from its caches. */
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, batch_thread, NULL) != 0)
+        fail("cannot start a thread");
+    pthread_join(thread, NULL);
     await_line();
     for (size_t i = 0; i < COUNT(files); i++) {
         struct stat after;
