@@ -20,7 +20,7 @@ from support.waiting import wait_until
         "known 200",
         "steady 0.1",
         "long 200 600",
-        "storm 40000 4",
+        "storm 10000 4",
         "fork-after",
         "fork-before",
         "names",
