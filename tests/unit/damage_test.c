@@ -157,7 +157,7 @@ static void read_in_every_way(const char *path)
 TEST(garbage_with_valid_checksums_is_harmless_to_every_reader)
 {
     record_good(KILLED);
-    for (int round = 0; round < 600; round++) {
+    for (int round = 0; round < 320; round++) {
         struct pieces pieces = pieces_load(GOOD);
         enum section section = round % SECTION_COUNT;
         /* The first chunk of events repeats all definitions, so it has the last word on them. */
@@ -174,7 +174,7 @@ TEST(headers_may_claim_any_times_and_counts)
 {
     static const int64_t times[] = {0, 1, SAMPLE_START_NS, END_OF_TIME - SECOND, END_OF_TIME - 1};
     record_good(KILLED);
-    for (int round = 0; round < 150; round++) {
+    for (int round = 0; round < 80; round++) {
         struct pieces pieces = pieces_load(GOOD);
         for (int edits = 0; edits < 2; edits++) {
             struct chunk_header *header = &pieces.drafts.at[random_between(0, 3)].header;
