@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: ensure.sh build|test|lint|typecheck
+# Usage: ensure.sh build|test|lint|typecheck|screenshots
 # What each kind of work needs. Installs only what is missing, and otherwise uses no network.
 set -euo pipefail
 
@@ -70,7 +70,7 @@ ensure_build() {
     need_header libelf-dev gelf.h
     need_header libiberty-dev libiberty/demangle.h
     need_header libxxhash-dev xxhash.h
-    need libunwind8 "$checkout/scripts/find-library.sh" libunwind.so.8
+    need_header libunwind-dev libunwind.h
     install_missing_packages
     ensure_cuda_headers
 }
@@ -110,10 +110,17 @@ ensure_typecheck() {
     need_wheel mypy 1.20.2
 }
 
+ensure_screenshots() {
+    need fonts-dejavu-core test -e /usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf
+    install_missing_packages
+    need_wheel pillow 11.3.0
+    need_wheel pyte 0.8.2
+}
+
 case ${1:-} in
-build | test | lint | typecheck)
+build | test | lint | typecheck | screenshots)
     lock_deps
     "ensure_$1"
     ;;
-*) die "usage: $0 build|test|lint|typecheck" ;;
+*) die "usage: $0 build|test|lint|typecheck|screenshots" ;;
 esac

@@ -7,6 +7,9 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 {
     sigset_t all, before;
     sigfillset(&all);
+    /* A fault that is blocked kills the process before any handler can report it. */
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int failure = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

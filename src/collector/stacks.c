@@ -1,36 +1,24 @@
 #include "collector/stacks.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "collector/dictionary.h"
+#include "collector/unwinder.h"
 
-#define UNWINDER_NAME "libgputop-unwind.so"
 /* Neither side of a fork waits longer than this for the other, whatever locks that one needs. */
 #define FORK_PATIENCE_NS (500 * MILLISECOND)
 
-static int (*backtrace_into)(void **addresses, int capacity);
+static bool can_unwind;
 static _Atomic int forks_in_progress;
 
 void stacks_init(void)
 {
-    static char path[PATH_MAX];
-    Dl_info self;
-    const char *slash = dladdr(path, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    snprintf(path, sizeof path, "%.*s" UNWINDER_NAME, slash ? (int)(slash + 1 - self.dli_fname) : 0,
-             slash ? self.dli_fname : "");
-    /* In the global scope it would take over the job's C++ exceptions. */
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    backtrace_into = library ? dlsym(library, "unw_backtrace") : NULL;
-    if (!backtrace_into)
-        dictionary_printf(MESSAGE_NOTICE, "No launch stacks (%s). Install gputop again.",
-                          dlerror());
+    can_unwind = unwinder_open();
 }
 
 /* The loader calls this under its lock, which therefore guards the statics. */
@@ -80,9 +68,9 @@ static bool begin_unwinding(struct thread *thread)
 
 uint32_t stack_capture(struct thread *thread)
 {
-    if (!backtrace_into || !begin_unwinding(thread))
+    if (!can_unwind || !begin_unwinding(thread))
         return 0;
-    int depth = backtrace_into(thread->return_addresses, MAX_STACK_DEPTH);
+    int depth = unwinder_backtrace(thread->return_addresses, MAX_STACK_DEPTH);
     size_t size = (size_t)MAX(depth, 0) * sizeof(void *);
     uint32_t id = dictionary_find(MESSAGE_STACK, thread->return_addresses, size);
     if (id == 0) {

@@ -1,4 +1,4 @@
-/* stacks.h: native call stacks, from our private copy of libunwind. */
+/* stacks.h: call stacks as definitions, with the modules that their addresses lie in. */
 #pragma once
 
 #include "collector/threads.h"

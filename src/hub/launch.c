@@ -84,6 +84,11 @@ static void become_hub(const struct plan *plan)
         fprintf(stderr, "gputop: cannot start %s: %s\n", plan->keeper, strerror(errno));
         _exit(1);
     }
+    sigset_t faults; /* blocked, they would end us without a sanitizer's report */
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    sigaddset(&faults, SIGBUS);
+    sigprocmask(SIG_UNBLOCK, &faults, NULL);
     setsid();
     prctl(PR_SET_NAME, "gputop-hub");
     release_standard_streams();
