@@ -1,11 +1,17 @@
 #include "trace/names.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "base/text.h"
+
+/* From libiberty, whose header declares allocators with the same names as ours. */
+#define DMGL_PARAMS (1 << 0)
+#define DMGL_ANSI (1 << 1)
+#define DMGL_NO_RECURSE_LIMIT (1 << 18)
+int cplus_demangle_v3_callback(const char *mangled, int options,
+                               void (*on_piece)(const char *, size_t, void *), void *argument);
 
 /* The demangler takes about 100 bytes of stack for each byte of input. */
 #define MAX_MANGLED_BYTES (16 * KIB)
@@ -72,10 +78,15 @@ static bool skip(struct shortener *s, const char *text)
     return found;
 }
 
+static bool skip_word(struct shortener *s, const char *word)
+{
+    return starts_with(s->at, word) && strchr(" ,*&>:", s->at[strlen(word)]) && skip(s, word);
+}
+
 /* Steps over anything that says nothing about which function this is. */
 static bool skip_noise(struct shortener *s)
 {
-    if (skip(s, "(anonymous namespace)::") || skip(s, " const") || skip(s, " volatile") ||
+    if (skip(s, "(anonymous namespace)::") || skip_word(s, " const") || skip_word(s, " volatile") ||
         (s->for_kernel && skip(s, "::operator()")))
         return true;
     if (starts_with(s->at, "::{") || (*s->at == '{' && s->for_kernel))

@@ -41,6 +41,14 @@ TEST(short_names_keep_what_tells_kernels_apart)
         assert_owned_text(short_name_of(cases[i][0]), cases[i][1]);
 }
 
+TEST(words_that_start_like_qualifiers_stay_whole)
+{
+    assert_owned_text(shorten_kernel_name("void constant_pad<float>(float const*)"),
+                      "constant_pad<float>");
+    assert_owned_text(shorten_kernel_name("void k<int const, constants::A, volatile_t>(int)"),
+                      "k<int, A, volatile_t>");
+}
+
 TEST(function_names_keep_their_namespaces)
 {
     assert_owned_text(shorten_function_name("at::_ops::mm::call(at::Tensor const&)"),
@@ -87,6 +95,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(only_mangled_names_are_demangled),
         CASE(short_names_keep_what_tells_kernels_apart),
+        CASE(words_that_start_like_qualifiers_stay_whole),
         CASE(function_names_keep_their_namespaces),
         CASE(names_of_several_kilobytes_are_demangled),
         CASE(any_jumble_shortens_to_something_no_longer),

@@ -78,12 +78,9 @@ TEST(nonsense_is_refused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CASE(counts_are_grouped),
-        CASE(rounding_up_moves_to_the_next_unit),
-        CASE(odd_figures_still_read_well),
-        CASE(what_is_shown_can_be_typed_back),
-        CASE(typed_quantities_are_exact),
-        CASE(nonsense_is_refused),
+        CASE(counts_are_grouped),          CASE(rounding_up_moves_to_the_next_unit),
+        CASE(odd_figures_still_read_well), CASE(what_is_shown_can_be_typed_back),
+        CASE(typed_quantities_are_exact),  CASE(nonsense_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -108,7 +108,7 @@ TEST(what_matters_is_there_at_80_by_24)
 {
     struct sample sample = training(1);
     assert_shown(sample.source, VIEW_TIMELINE,
-                 SHOWS("./train", "H100", "300 W", "stream 7", "stream 13", "ampere_sgemm",
+                 SHOWS("./train.sh", "H100", "300 W", "stream 7", "stream 13", "ampere_sgemm",
                        "softmax", "80.0", "model::forward", "help", "quit"));
     assert_shown(sample.source, VIEW_KERNELS, SHOWS("ampere_sgemm_128x128_tn", "4.00 ms", "20.0"));
     assert_shown(sample.source, VIEW_STACKS, SHOWS("model::forward", "main", "libmodel.so"));
