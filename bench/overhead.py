@@ -118,7 +118,7 @@ def measure(sandbox: Sandbox, batch: int, steps: int, seconds: float) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch", type=int, default=128, help="images in a step")
+    parser.add_argument("--batch", type=int, default=256, help="images in a step")
     parser.add_argument("--steps", type=int, default=20, help="timed steps in a turn")
     parser.add_argument("--seconds", type=float, default=45, help="how long to take turns for")
     options = parser.parse_args()

@@ -9,7 +9,7 @@ import torch
 import torchvision
 
 CLASSES = 1000
-DEFAULT_BATCH = 128
+DEFAULT_BATCH = 256
 STEPS_PER_LINE = 10
 
 

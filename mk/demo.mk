@@ -19,3 +19,10 @@ $(DRIVER_STUB): $(STREAMS_OBJECT)
 $(STREAMS): $(STREAMS_OBJECT) $(DRIVER_STUB)
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ -o $@
+
+# Remakes screenshots/ from a real run of examples/train.sh, so it needs a GPU and PyTorch.
+.PHONY: screenshots
+screenshots: all | $(TEST_DEPS) $(DEPS)/screenshots.stamp
+	GPUTOP_BUILD=$(BUILD) $(PYTHON) scripts/screenshots/capture.py $(BUILD)/screens
+	XDG_DATA_DIRS=$(PRIVATE_USR)/share:/usr/share \
+	    $(VENV_PYTHON) scripts/screenshots/render.py $(BUILD)/screens screenshots

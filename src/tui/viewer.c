@@ -102,8 +102,12 @@ static void take_scene(struct viewer *viewer)
     viewer->needs_drawing = true;
     if (!fetch->fetched) {
         scene_free(&fetch->scene);
-        say(viewer,
-            xasprintf("This picture is frozen: %s. The job is not affected.", fetch->err.text));
+        const struct job_watch *job = viewer->options.job;
+        say(viewer, job && job->ended && job->status >= 0
+                        ? xasprintf("This picture is frozen: %s. The job has exited with %d.",
+                                    fetch->err.text, job->status)
+                        : xasprintf("This picture is frozen: %s. The job is not affected.",
+                                    fetch->err.text));
         viewer->next_frame_ns = monotonic_ns() + SECOND;
         viewer->message_until_ns = viewer->next_frame_ns + SECOND;
         return;

@@ -1,7 +1,9 @@
 """Programs that know nothing of gputop, watched live and compared with bare runs."""
 
+import functools
 import importlib.util
 import socket
+import subprocess
 import sys
 from collections import Counter
 from typing import Any
@@ -62,8 +64,11 @@ def count_of(report: dict[str, Any], part_of_name: str) -> int:
     return sum(kernel["count"] for kernel in report["kernels"] if part_of_name in kernel["name"])
 
 
-def without_spaces(name: str) -> str:
-    """Demanglers differ over "> >" and ">>"."""
+@functools.cache
+def comparable(name: str) -> str:
+    """PyTorch leaves names over 1 KB mangled, and demanglers differ over "> >" and ">>"."""
+    if name.startswith("_Z"):
+        name = subprocess.check_output(["c++filt", "--no-recurse-limit", name], text=True).strip()
     return name.replace(" ", "")
 
 
@@ -77,10 +82,10 @@ def test_pytorch_from_a_shell_script_matches_its_own_profiler(sandbox: Sandbox) 
     _, errors = profiled.communicate(timeout=JOB_TIMEOUT_S)
     assert profiled.returncode == STATUS, errors
 
-    theirs = Counter(without_spaces(kernel.name) for kernel in ChromeTrace(profile).spans("kernel"))
+    theirs = Counter(comparable(kernel.name) for kernel in ChromeTrace(profile).spans("kernel"))
     ours: Counter[str] = Counter()
     for kernel in report["kernels"]:
-        ours[without_spaces(kernel["name"])] += kernel["count"]
+        ours[comparable(kernel["name"])] += kernel["count"]
     print(f"torch.profiler: {theirs.total()} kernels of {len(theirs)} names")
     print(f"gputop:         {ours.total()} kernels of {len(ours)} names")
     assert ours == theirs, f"only ours: {ours - theirs}\nonly theirs: {theirs - ours}"
