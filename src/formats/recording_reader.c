@@ -291,8 +291,8 @@ static bool answer(struct source *source, const struct query *query, struct repl
             answer_totals(recording, query, &import, reply);
     } else if (query->kind == QUERY_EVENTS) {
         answer_events(recording, query, &import, reply);
-    } else if (count_events(recording, query->from_ns, query->to_ns) <= MAX_LOADED_EVENTS) {
-        load_window(recording, query->from_ns, query->to_ns);
+    } else if (count_events(recording, query_reach_ns(query), query->to_ns) <= MAX_LOADED_EVENTS) {
+        load_window(recording, query_reach_ns(query), query->to_ns);
         store_answer(&recording->trace->store, query, &import, reply);
     } else if (query->kind == QUERY_CELLS) {
         answer_overview(recording, query, &import, reply);

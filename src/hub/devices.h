@@ -10,7 +10,7 @@ struct devices;
 struct devices *devices_new(struct trace *trace, struct recorder *recorder,
                             int64_t clock_offset_ns);
 /* The same GPU has one id, whichever process names it and by whatever ordinal. */
-uint32_t devices_define(struct devices *devices, const struct wire_device *device);
+uint32_t devices_define(struct devices *devices, const struct wire_device *wire);
 /* Takes in the last readings, and asks for new ones when they are due. */
 void devices_poll(struct devices *devices);
 /* False until that is known. */

@@ -61,9 +61,12 @@ struct cell {
 
 #define COUNTER_KINDS (GPUTOP_COUNTER_TEMPERATURE_CELSIUS + 1)
 
+/* A reading still counts for a window that ends this long after it. */
+#define READING_LIFE_NS (2 * SECOND)
+
 struct device_reading {
     int64_t busy_ns;
-    uint64_t counters[COUNTER_KINDS]; /* the last readings in the window */
+    uint64_t counters[COUNTER_KINDS]; /* the last readings before the window ends */
     uint32_t known;                   /* a bit for each counter */
     uint32_t reserved;
 };
@@ -110,6 +113,14 @@ static inline bool event_in_window(const struct gputop_event *event, int64_t fro
 static inline bool query_is_whole_run(const struct query *query)
 {
     return query->from_ns == 0 && query->to_ns == END_OF_TIME;
+}
+
+/* The earliest time that the answer depends on. */
+static inline int64_t query_reach_ns(const struct query *query)
+{
+    int64_t reading_ns = query->to_ns - READING_LIFE_NS;
+    return query->kind == QUERY_DEVICES && reading_ns < query->from_ns ? reading_ns
+                                                                       : query->from_ns;
 }
 
 /* Accepts a zeroed reply, and leaves one. */

@@ -86,8 +86,10 @@ static void answer_devices(const struct store *store, const struct query *query,
         struct device_scan scan = {.query = query};
         for (uint32_t id = 0; id < store->lanes.count; id++)
             if ((scan.lane = catalog_lane(catalog, id))->device == device)
-                lane_visit(&store->lanes.at[id], id, query->from_ns, query->to_ns,
-                           scan_device_event, &scan);
+                lane_visit(&store->lanes.at[id], id,
+                           scan.lane->kind == GPUTOP_LANE_COUNTER ? query_reach_ns(query)
+                                                                  : query->from_ns,
+                           query->to_ns, scan_device_event, &scan);
         scan.reading.busy_ns = coverage_total(&scan.busy);
         coverage_free(&scan.busy);
         bytes_append(&reply->rows, &scan.reading, sizeof scan.reading);

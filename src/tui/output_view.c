@@ -17,8 +17,8 @@ void draw_output_view(struct canvas *canvas)
     }
     canvas->scroll_limit = MAX((int)rows.count - area.height, 0);
     int first = MAX(canvas->scroll_limit - canvas->state->scroll, 0);
-    for (int i = first; i < MIN((int)rows.count, first + area.height); i++)
-        grid_printf(canvas->grid, area.x, area.y + i - first, area.width, 0, "%.*s",
+    for (size_t i = (size_t)first; i < rows.count && (int)i - first < area.height; i++)
+        grid_printf(canvas->grid, area.x, area.y + (int)i - first, area.width, 0, "%.*s",
                     (int)text_fit(rows.at[i], area.width), rows.at[i]);
     if (rows.count == 0)
         grid_paragraph(canvas->grid, (struct rect){3, area.y + 2, area.width - 6, area.height - 2},

@@ -81,9 +81,7 @@ static bool fetch_devices(struct scene *scene, struct source *source,
 {
     bool following = scene->is_moving && !state->paused;
     bool measurable = following || (state->paused && scene->to_ns - scene->from_ns <= RECENT_NS);
-    /* Never under a second, so that it holds a reading of each counter. */
-    int64_t span_ns =
-        measurable && !following ? MAX(scene->to_ns - scene->from_ns, SECOND) : SECOND;
+    int64_t span_ns = measurable && !following ? scene->to_ns - scene->from_ns : SECOND;
     int64_t to_ns =
         following ? scene->now_ns - REPORTING_DELAY_NS : MIN(scene->to_ns, scene->now_ns);
     scene->figures.busy_span_ns = measurable ? span_ns : 0;

@@ -24,4 +24,4 @@ void draw_kernel_table(const struct canvas *canvas, struct rect area);
 int draw_kernel_details(const struct canvas *canvas, struct rect area);
 void draw_callers(const struct canvas *canvas, struct rect area);
 /* The same wherever the op appears. */
-enum color op_color(const struct catalog *catalog, uint32_t op);
+enum color op_color(const struct catalog *catalog, uint32_t id);
