@@ -27,6 +27,9 @@ static _Thread_local struct known_pages {
     uintptr_t numbers[KNOWN_PAGES];
 } known;
 
+/* Where the unwind in progress began. Below it are libunwind's frames, with its registers. */
+static _Thread_local uintptr_t unwind_base;
+
 /* The kernel reads the mask before it rejects the operation, so the error tells which was bad. */
 static bool is_readable(uintptr_t address)
 {
@@ -46,12 +49,18 @@ static bool is_readable(uintptr_t address)
  * on any error. If the job has closed that pipe and reused its numbers, those are the job's files.
  */
 __attribute__((no_sanitize("address"))) static int
-read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *context)
+access_word(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *context)
 {
     (void)space, (void)context;
-    if (write || !is_readable(address) || !is_readable(address + sizeof *value - 1))
+    /* It reads its registers in every unwind, and must write them to learn a frame's fast rule. */
+    bool is_its_own = (uintptr_t)__builtin_frame_address(0) < address && address < unwind_base;
+    if (!is_its_own &&
+        (write || !is_readable(address) || !is_readable(address + sizeof *value - 1)))
         return -UNW_EINVAL;
-    __builtin_memcpy(value, (const void *)address, sizeof *value);
+    if (write)
+        __builtin_memcpy((void *)address, value, sizeof *value);
+    else
+        __builtin_memcpy(value, (const void *)address, sizeof *value);
     return 0;
 }
 
@@ -73,12 +82,13 @@ bool unwinder_open(void)
                           dlerror());
         return false;
     }
-    get_accessors(*space)->access_mem = read_word;
+    get_accessors(*space)->access_mem = access_word;
     return true;
 }
 
 int unwinder_backtrace(void **addresses, int capacity)
 {
     known.in_use = false;
+    unwind_base = (uintptr_t)__builtin_frame_address(0);
     return backtrace_into(addresses, capacity);
 }

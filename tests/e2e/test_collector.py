@@ -126,3 +126,11 @@ def test_stays_away_once_refused(sandbox: Sandbox, hub: StandInHub) -> None:
     launch(job, 10)
     finish(job)
     assert not select.select([hub.listener], [], [], 0)[0]
+
+
+def test_launch_from_a_known_place_makes_no_system_call(sandbox: Sandbox) -> None:
+    recorded = sandbox.record(CUDA_JOB, "confined")
+    if "seccomp is not available" in recorded.stderr:
+        pytest.skip("this machine cannot forbid system calls")
+    assert recorded.status == 0, recorded.stderr
+    assert sandbox.report(recorded.path)["totals"]["kernels"] == 100

@@ -2,12 +2,18 @@
 #include "known_work.h"
 #include "tally.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -312,6 +318,57 @@ static void two_devices(char **arguments)
     CHECK(cuCtxSynchronize());
 }
 
+#define ALLOW(name)                                                                                \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1),                                         \
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* From here on, the process dies if this thread makes a system call, other than those that the
+ * doubles and their allocator need. */
+static void forbid_system_calls(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        ALLOW(futex),
+        ALLOW(sched_yield),
+        ALLOW(clock_gettime),
+        ALLOW(pause),
+        ALLOW(brk),
+        ALLOW(mmap),
+        ALLOW(mprotect),
+        ALLOW(madvise),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    struct sock_fprog program = {.len = COUNT(rules), .filter = rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+        fail("seccomp is not available");
+}
+
+static void *confined_thread(void *finished)
+{
+    CHECK(cuCtxSetCurrent(context));
+    for (int i = 0; i < BATCH_KERNELS; i++) {
+        kernel_launch(tick, NULL, US);
+        if (i == 0)
+            forbid_system_calls();
+    }
+    sem_post(finished);
+    pause(); /* ending a thread takes other system calls */
+    return NULL;
+}
+
+static void confined(char **arguments)
+{
+    static sem_t finished;
+    pthread_t thread;
+    sem_init(&finished, 0, 0);
+    start_cuda();
+    if (pthread_create(&thread, NULL, confined_thread, &finished) != 0)
+        fail("cannot start a thread");
+    sem_wait(&finished);
+    CHECK(cuCtxSynchronize());
+}
+
 static const struct scenario {
     const char *name;
     void (*run)(char **arguments);
@@ -325,6 +382,7 @@ static const struct scenario {
     {"long", long_kernel, 2, "MS N: one long kernel with N short ones behind it"},
     {"unfinished", unfinished, 1, "N: a batch, then exit with N uncounted kernels queued"},
     {"storm", storm, 2, "N THREADS: N tiny kernels in all, as fast as possible"},
+    {"confined", confined, 0, "100 kernels, with system calls forbidden after the first"},
     {"fork-after", fork_after, 0, "a batch, a child that just exits, a batch"},
     {"fork-before", fork_before, 0, "a batch in each of two processes"},
     {"exit", exit_with, 1, "STATUS: a batch, then exit"},
