@@ -116,8 +116,12 @@ static void on_signal(void)
     if (read(fds[SIGNALS], &info, sizeof info) != sizeof info || job == 0)
         return;
     if (info.ssi_signo == SIGCHLD) {
-        if (waitpid(job, &status, WNOHANG) == job)
+        if (waitpid(job, &status, WNOHANG | WUNTRACED) != job)
+            return;
+        if (!WIFSTOPPED(status))
             report_end(status);
+        else if (WSTOPSIG(status) == SIGTSTP && fds[TERMINAL] >= 0)
+            kill(-job, SIGCONT); /* its terminal has no shell that could */
     } else if (getpgid(job) == getpgrp()) { /* else we cannot speak for it */
         if (witness_saw(&witness, (int)info.ssi_signo))
             keeper_send(fds[LAUNCHER], KEEPER_WITNESSED, info.ssi_signo);

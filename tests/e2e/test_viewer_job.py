@@ -171,6 +171,15 @@ def test_typing_reaches_the_job(sandbox: Sandbox) -> None:
     terminal.wait_for(screen.has_exited)
 
 
+def test_ctrl_z_typed_to_the_job_does_not_strand_it(sandbox: Sandbox) -> None:
+    terminal = sandbox.terminal([GPUTOP, "--", *ON_DEMAND])
+    terminal.wait_for(screen.is_live)
+    terminal.keys("4", "i", "1", "Enter")
+    wait_for_kernels(terminal, 1)
+    terminal.keys("C-z", "2", "Enter")
+    wait_for_kernels(terminal, 3)
+
+
 def test_ctrl_z_suspends_the_viewer_alone(sandbox: Sandbox) -> None:
     sandbox.env["PS1"] = "prompt> "
     terminal = sandbox.terminal(["sh", "-i"])
