@@ -1,12 +1,21 @@
 #include "ipc/keeper.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
+
+#define TYPING_PATIENCE_MS 250
 
 void keeper_send(int socket, enum keeper_message_kind kind, uint32_t value)
 {
     struct keeper_message message = {.kind = kind, .value = value};
     send(socket, &message, sizeof message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void keeper_type(int socket, uint8_t byte)
+{
+    poll(&(struct pollfd){.fd = socket, .events = POLLOUT}, 1, TYPING_PATIENCE_MS);
+    keeper_send(socket, KEEPER_TYPE, byte);
 }
 
 void job_watch_read(struct job_watch *watch)

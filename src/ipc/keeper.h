@@ -34,6 +34,8 @@ struct keeper_message {
 
 /* Sends without waiting. A peer that is gone, or far behind, misses it. */
 void keeper_send(int socket, enum keeper_message_kind kind, uint32_t value);
+/* Waits a moment for room, since pasted text comes faster than the keeper takes it. */
+void keeper_type(int socket, uint8_t byte);
 
 /* What gputop has heard from the keeper of the job that it started. */
 struct job_watch {

@@ -202,8 +202,8 @@ static void press(struct viewer *viewer, int key)
         answer_quit_question(viewer, key);
     else if (*mode == MODE_HELP || key == ESCAPE)
         *mode = MODE_BROWSING;
-    else if (key <= UINT8_MAX)
-        tell_keeper(viewer, KEEPER_TYPE, (uint32_t)key);
+    else if (key <= UINT8_MAX && job_is_ours_and_running(viewer))
+        keeper_type(viewer->options.job->socket, (uint8_t)key);
 }
 
 static void on_signal(struct viewer *viewer)

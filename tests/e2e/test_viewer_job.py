@@ -171,6 +171,18 @@ def test_typing_reaches_the_job(sandbox: Sandbox) -> None:
     terminal.wait_for(screen.has_exited)
 
 
+def test_pasted_text_reaches_the_job_whole(sandbox: Sandbox) -> None:
+    text = "".join(f"line {n}\n" for n in range(1000))
+    terminal = sandbox.terminal([GPUTOP, "--exit", "--", "sh", "-c", "cat >pasted"])
+    terminal.wait_for(screen.is_live)
+    terminal.keys("4", "i")
+    terminal.wait_for("Keys go to the job")
+    terminal.type(text)
+    terminal.keys("C-d")
+    assert terminal.exit_status() == 0
+    assert (sandbox.work / "pasted").read_text() == text
+
+
 def test_ctrl_z_typed_to_the_job_does_not_strand_it(sandbox: Sandbox) -> None:
     terminal = sandbox.terminal([GPUTOP, "--", *ON_DEMAND])
     terminal.wait_for(screen.is_live)
