@@ -58,6 +58,7 @@ static bool next_page(struct extract *extract, const struct query *query, struct
         return false;
     if (extract->anonymous)
         anonymise(page->catalog);
+    extract->is_partial |= page->head.is_partial != 0;
     for (size_t i = 0; i < REPLY_COUNT(page, struct gputop_event); i++) {
         uint32_t kind =
             catalog_op(page->catalog, REPLY_ROWS(page, struct gputop_event)[i].op)->kind;
@@ -76,6 +77,7 @@ bool extract_pages(struct extract *extract,
     struct reply page = {0};
     bool fine;
     extract->events = extract->kernels = 0;
+    extract->is_partial = false;
     do
         fine = next_page(extract, &query, &page, err) && consume(&page, context, err);
     while (fine && (query.page_ns = page.head.next_page_ns) != 0);

@@ -12,6 +12,7 @@ struct extract {
     const atomic_bool *cancel; /* optional */
 
     uint64_t events, kernels; /* handed out so far */
+    bool is_partial;          /* the source let events go before they were asked for */
 };
 
 bool extract_status(struct extract *extract, struct reply *status, struct error *err);

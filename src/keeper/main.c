@@ -121,7 +121,7 @@ static void on_signal(void)
         if (!WIFSTOPPED(status))
             report_end(status);
         else if (WSTOPSIG(status) == SIGTSTP && fds[TERMINAL] >= 0)
-            kill(-job, SIGCONT); /* its terminal has no shell that could */
+            kill(-job, SIGCONT);            /* its terminal has no shell that could */
     } else if (getpgid(job) == getpgrp()) { /* else we cannot speak for it */
         if (witness_saw(&witness, (int)info.ssi_signo))
             keeper_send(fds[LAUNCHER], KEEPER_WITNESSED, info.ssi_signo);

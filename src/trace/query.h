@@ -95,6 +95,7 @@ struct pending {
 struct reply {
     struct reply_head {
         int64_t next_page_ns; /* 0 after the last page of events */
+        uint64_t is_partial;  /* some of the page's events may have been let go */
         /* Of totals and stacks, before the limit: */
         uint64_t all_rows, all_events, all_ns;
     } head;

@@ -168,6 +168,7 @@ static void answer_events(const struct store *store, const struct query *query,
         qsort(reply->rows.at, REPLY_COUNT(reply, struct gputop_event), sizeof(struct gputop_event),
               by_start);
     reply->head.next_page_ns = to_ns < query->to_ns ? MAX(to_ns, 1) : 0;
+    reply->head.is_partial = store->complete_from_ns > MAX(from_ns, 0);
     import_structure(import);
 }
 

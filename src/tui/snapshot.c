@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/units.h"
 #include "formats/export.h"
 
@@ -67,14 +68,13 @@ void snapshot_save(struct snapshot *snapshot)
         snapshot->saved = export_to(path, KEEP_EXISTING, &extract, &err);
     } while (!snapshot->saved && errno == EEXIST);
 
+    bool is_partial = extract.is_partial || complete_from_ns > MAX(snapshot->from_ns, 0);
     snapshot->outcome =
         !snapshot->saved
             ? xasprintf("Not saved: %s", err.text)
             : xasprintf("Saved %s with %s kernel%s%s%s. Open it at ui.perfetto.dev.", path,
                         format_count(extract.kernels).text, plural(extract.kernels),
                         outstanding ? ", without those that were still queued or running" : "",
-                        complete_from_ns > snapshot->from_ns && complete_from_ns > 0
-                            ? "; the start of the window was no longer at hand"
-                            : "");
+                        is_partial ? "; part of the window was no longer at hand" : "");
     free(path);
 }

@@ -36,6 +36,34 @@ TEST(a_window_becomes_a_recording_of_just_its_events)
     sample_free(&sample);
 }
 
+static bool keep_history(const struct reply *page, void *context, struct error *err)
+{
+    (void)page, (void)context, (void)err;
+    return true;
+}
+
+static bool evict_history(const struct reply *page, void *store, struct error *err)
+{
+    (void)page, (void)err;
+    store_shrink(store, 0);
+    return true;
+}
+
+TEST(an_export_that_eviction_overtakes_knows_it)
+{
+    struct error err;
+    struct sample sample = sample_new(1);
+    sample_add_disorder(&sample, 2UL * PAGE_EVENTS);
+    struct extract extract = {.source = sample.source, WHOLE_RUN};
+    assert_true(extract_pages(&extract, keep_history, NULL, &err));
+    assert_false(extract.is_partial);
+    uint64_t all = extract.events;
+    assert_true(extract_pages(&extract, evict_history, &sample.trace->store, &err));
+    assert_in_range(extract.events, 1, all - 1);
+    assert_true(extract.is_partial);
+    sample_free(&sample);
+}
+
 TEST(an_anonymous_export_names_no_machine_or_user)
 {
     static const char *const secrets[] = {"node17", "/home/ada", "5ca1ab1e", "deadbeef", "eth7"};
@@ -136,6 +164,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CASE_IN_FOLDER(a_window_becomes_a_recording_of_just_its_events),
+        CASE_IN_FOLDER(an_export_that_eviction_overtakes_knows_it),
         CASE_IN_FOLDER(an_anonymous_export_names_no_machine_or_user),
         CASE_IN_FOLDER(gzip_holds_the_same_json),
         CASE_IN_FOLDER(a_failed_export_leaves_the_folder_as_it_was),
