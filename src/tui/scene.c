@@ -4,6 +4,8 @@
 #include "tui/layout.h"
 
 #define LIVE_SPAN_NS (2 * SECOND)
+#define FIGURES_NS (500 * MILLISECOND)
+#define SLOWEST_FIGURES_NS (5 * SECOND)
 #define MAX_KERNEL_ROWS 1000
 #define MAX_STACK_ROWS 50
 /* Most of the newest work has yet to be reported, and would make the GPU look idle. */
@@ -136,6 +138,11 @@ bool scene_fetch(struct scene *scene, struct source *source, const struct view_s
     return (!with_figures && scene->is_moving) ||
            (fetch_devices(scene, source, state, err) &&
             (state->view == VIEW_OUTPUT || fetch_totals(scene, source, state, err)));
+}
+
+int64_t scene_figures_due_ns(int64_t began_ns, int64_t ended_ns)
+{
+    return began_ns + CLAMP(10 * (ended_ns - began_ns), FIGURES_NS, SLOWEST_FIGURES_NS);
 }
 
 void scene_update(struct scene *scene, struct scene *newer)

@@ -38,6 +38,9 @@ struct scene {
 
 bool scene_fetch(struct scene *scene, struct source *source, const struct view_state *state,
                  bool with_figures, struct error *err);
+/* When to fetch figures again, given when their last fetch began and ended. A hub takes in no
+ * events while it counts, so they get about a tenth of its time. */
+int64_t scene_figures_due_ns(int64_t began_ns, int64_t ended_ns);
 /* Takes over `newer`, keeping its own figures if that has none. */
 void scene_update(struct scene *scene, struct scene *newer);
 void scene_free(struct scene *scene);

@@ -17,7 +17,6 @@
 
 #define FRAME_NS (60 * MILLISECOND)
 #define PAUSED_FRAME_NS (250 * MILLISECOND)
-#define FIGURES_NS (500 * MILLISECOND)
 #define MESSAGE_NS (20 * SECOND)
 #define LAST_FETCH_PATIENCE_MS 500
 
@@ -25,6 +24,7 @@ struct fetch {
     struct source *source;
     struct view_state state;
     bool with_figures;
+    int64_t began_ns;
     struct scene scene;
     bool fetched;
     struct error err;
@@ -87,9 +87,8 @@ static void start_fetch(struct viewer *viewer, int64_t now_ns)
     viewer->fetch =
         (struct fetch){.source = viewer->options.source,
                        .state = viewer->state,
+                       .began_ns = now_ns,
                        .with_figures = viewer->needs_fetching || now_ns >= viewer->next_figures_ns};
-    if (viewer->fetch.with_figures)
-        viewer->next_figures_ns = now_ns + FIGURES_NS;
     viewer->next_frame_ns = now_ns + (viewer->state.paused ? PAUSED_FRAME_NS : FRAME_NS);
     viewer->needs_fetching = false;
     errand_start(&viewer->fetching, fetch_scene, &viewer->fetch);
@@ -114,6 +113,8 @@ static void take_scene(struct viewer *viewer)
     }
     scene_update(&viewer->scene, &fetch->scene);
     viewer->shown = fetch->state;
+    if (fetch->with_figures)
+        viewer->next_figures_ns = scene_figures_due_ns(fetch->began_ns, monotonic_ns());
     if (!viewer->scene.is_moving)
         viewer->next_frame_ns = END_OF_TIME;
     if (!viewer->options.job && viewer->options.exit_with_job)

@@ -45,6 +45,13 @@ static void assert_layout_is_on_screen(struct source *source, const struct view_
     scene_free(&scene);
 }
 
+TEST(costly_figures_are_fetched_less_often)
+{
+    assert_int_equal(scene_figures_due_ns(SECOND, SECOND + MILLISECOND), 1500 * MILLISECOND);
+    assert_int_equal(scene_figures_due_ns(SECOND, 1200 * MILLISECOND), 3 * SECOND);
+    assert_int_equal(scene_figures_due_ns(SECOND, 3 * SECOND), 6 * SECOND);
+}
+
 TEST(every_view_fits_every_size)
 {
     static const uint32_t device_counts[] = {0, 1, 8};
@@ -150,6 +157,7 @@ TEST(hostile_names_stay_in_place_and_ascii_stays_ascii)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CASE(costly_figures_are_fetched_less_often),
         CASE(every_view_fits_every_size),
         CASE(a_scene_may_be_drawn_after_any_key_or_resize),
         CASE(what_matters_is_there_at_80_by_24),
