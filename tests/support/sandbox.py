@@ -62,7 +62,8 @@ class Sandbox:
         # The hub and the keeper have no stderr. Beside ASan, gcc's UBSan ignores log_path, so it
         # aborts instead, and ASan logs that.
         log = f"log_path={self.root}/{_SANITIZER_LOG}"
-        self.env["ASAN_OPTIONS"] = f"{log}:handle_abort=1"
+        # ASan's guess at where a loaded library's thread-locals lie can crash the leak check.
+        self.env["ASAN_OPTIONS"] = f"{log}:handle_abort=1:intercept_tls_get_addr=0"
         self.env["UBSAN_OPTIONS"] = f"{log}:abort_on_error=1"
         self.env["LSAN_OPTIONS"] = f"suppressions={_KNOWN_LEAKS}:print_suppressions=0"
         self._children: list[subprocess.Popen[str]] = []
