@@ -3,17 +3,18 @@ PYTHON ?= python3
 DOUBLES_DIR := $(BUILD)/tests/doubles
 DOUBLES := $(addprefix $(DOUBLES_DIR)/,libcuda.so.1 libcupti.so.13 libnvidia-ml.so.1)
 CUDA_JOB := $(BUILD)/tests/jobs/cuda_job
+PLUGINS := $(BUILD)/tests/jobs/libfirst.so $(BUILD)/tests/jobs/libsecond.so
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_OBJECTS := $(call objects,tests/unit)
 
-.PHONY: test test-programs test-doubles test-unit test-e2e test-gpu
+.PHONY: test test-programs test-doubles test-unit test-e2e test-gpu test-pythons
 
 test:
 	$(MAKE) SANITIZE= test-unit test-e2e
 	$(MAKE) SANITIZE=1 test-unit test-e2e
 
 test-programs: test-doubles $(UNIT_TESTS)
-test-doubles: $(DOUBLES) $(CUDA_JOB)
+test-doubles: $(DOUBLES) $(CUDA_JOB) $(PLUGINS)
 
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do echo "$$test"; $$test || status=1; done; exit $$status
@@ -47,3 +48,16 @@ $(CUDA_JOB): $(call objects,tests/jobs) $(DOUBLES_DIR)/libcuda.so.1
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(filter-out %_test.o,$(UNIT_OBJECTS)) $(CORE)
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+# Two libraries of one shape but for their frames' sizes, so that one can take the other's addresses.
+$(PLUGINS): $(BUILD)/tests/jobs/lib%.so: tests/jobs/plugin/plugin.c
+	@mkdir -p $(@D)
+	$(QUIET)$(CC) -shared -fPIC -O2 -g -fno-optimize-sibling-calls -DENTRY=$* \
+	    -DFRAME_BYTES=$(if $(filter first,$*),256,2048) $< -o $@
+
+# Every supported CPython, from conda-forge, for the tests of Python stacks. Without this they use
+# the versions on PATH, and say which they skipped.
+test-pythons: $(foreach minor,9 10 11 12 13 14,$(DEPS)/pythons/3.$(minor)/bin/python)
+$(DEPS)/pythons/%/bin/python:
+	@command -v micromamba >/dev/null || { echo "make test-pythons needs micromamba" >&2; exit 1; }
+	flock $(DEPS) micromamba create -q -y -p $(CURDIR)/$(DEPS)/pythons/$* -c conda-forge python=$*

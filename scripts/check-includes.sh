@@ -6,11 +6,12 @@ cd "$(dirname "$0")/.."
 declare -A MAY_USE=(
     [base]=''
     [ipc]='base'
-    [collector]='base ipc'
+    [python]='base'
+    [collector]='base ipc python'
     [keeper]='base ipc'
     [trace]='base ipc'
     [formats]='base ipc trace'
-    [hub]='base ipc trace formats'
+    [hub]='base ipc python trace formats'
     [tui]='base ipc trace formats'
     [cli]='base ipc trace formats hub tui'
 )

@@ -36,6 +36,8 @@ enum gputop_definition {
 enum gputop_frame_kind {
     GPUTOP_FRAME_NATIVE,
     GPUTOP_FRAME_TRUNCATED, /* stands for the outer frames of a stack that was too deep */
+    GPUTOP_FRAME_PYTHON,
+    GPUTOP_FRAME_JOINT, /* `function` says how the frames inside it belong to those outside */
 };
 
 struct gputop_frame {
@@ -45,7 +47,7 @@ struct gputop_frame {
     uint32_t function; /* string: demangled name */
     uint32_t file;     /* string */
     uint32_t line;
-    uint32_t reserved;
+    uint32_t inlined_into; /* frame: the caller that this one was compiled into, if any */
 };
 
 /* A stack is its innermost frame and the stack of that frame's caller, whose id is lower. */

@@ -68,6 +68,7 @@ ensure_build() {
     need_header libzstd-dev zstd.h
     need_header zlib1g-dev zlib.h
     need_header libelf-dev gelf.h
+    need_header libdw-dev elfutils/libdw.h
     need_header libiberty-dev libiberty/demangle.h
     need_header libxxhash-dev xxhash.h
     need_header libunwind-dev libunwind.h

@@ -23,6 +23,8 @@ TOUR = {
     "zoomed": ["+"] * 6,
     "kernels": ["Space", "2"],
     "stacks": ["3"],
+    "tree": ["g"],
+    "flame": ["g", "g"],
     "output": ["4"],
 }
 

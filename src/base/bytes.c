@@ -56,7 +56,7 @@ void bytes_put_blob(struct bytes *out, const void *data, size_t size)
     bytes_append(out, data, size);
 }
 
-static struct cursor take(struct cursor *in, uint64_t size)
+struct cursor cursor_take(struct cursor *in, uint64_t size)
 {
     if (in->failed || size > in->left) {
         *in = (struct cursor){.failed = true};
@@ -71,12 +71,12 @@ static struct cursor take(struct cursor *in, uint64_t size)
 
 struct cursor cursor_blob(struct cursor *in)
 {
-    return take(in, cursor_varint(in));
+    return cursor_take(in, cursor_varint(in));
 }
 
 bool cursor_read(struct cursor *in, void *out, size_t size)
 {
-    struct cursor part = take(in, size);
+    struct cursor part = cursor_take(in, size);
     if (part.left > 0)
         memcpy(out, part.at, size);
     else

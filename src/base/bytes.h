@@ -68,5 +68,7 @@ static inline int64_t cursor_signed(struct cursor *in)
     return (int64_t)(value & 1 ? ~(value >> 1) : value >> 1);
 }
 
+/* The next `size` bytes. */
+struct cursor cursor_take(struct cursor *in, uint64_t size);
 struct cursor cursor_blob(struct cursor *in);
 bool cursor_read(struct cursor *in, void *out, size_t size);

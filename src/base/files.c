@@ -11,6 +11,8 @@
 
 #include "base/numbers.h"
 
+#define MAX_SOURCE_BYTES (16 * MIB)
+
 bool write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -51,6 +53,24 @@ bool read_file_tail(const char *path, size_t max_size, struct bytes *out)
     }
     close(fd);
     return got >= 0;
+}
+
+char *read_source_line(const char *path, uint32_t number)
+{
+    struct stat info;
+    struct bytes text = {0};
+    /* The path may come from someone else's recording, and name a device or a pipe. */
+    if (number == 0 || stat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0 ||
+        (uint64_t)info.st_size > MAX_SOURCE_BYTES)
+        return NULL;
+    read_file_tail(path, MAX_SOURCE_BYTES, &text);
+    const char *at = bytes_as_text(&text);
+    while (--number > 0 && *(at = strchrnul(at, '\n')))
+        at++;
+    at += strspn(at, " \t");
+    char *line = *at ? xasprintf("%.*s", (int)strcspn(at, "\r\n"), at) : NULL;
+    vector_free(&text);
+    return line;
 }
 
 bool make_directories(const char *path)

@@ -11,6 +11,8 @@ bool write_all(int fd, const void *data, size_t size);
 bool read_all_at(int fd, void *data, size_t size, uint64_t offset);
 /* Appends the last max_size bytes of a file, which may be in /proc. */
 bool read_file_tail(const char *path, size_t max_size, struct bytes *out);
+/* A line of a text file, counted from 1, without its indent; or NULL. The caller frees it. */
+char *read_source_line(const char *path, uint32_t number);
 /* Like mkdir -p, with mode 0700. */
 bool make_directories(const char *path);
 /* Closes every descriptor above stderr that is not listed. */

@@ -24,13 +24,20 @@ uint32_t utf8_next(const char **text)
     return character;
 }
 
-void utf8_append(struct bytes *out, uint32_t character)
+size_t utf8_encode(uint32_t character, char out[UTF8_MAX_BYTES])
 {
     static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    vector_push(out, (uint8_t)(lead[following] | character >> (6 * following)));
-    while (following-- > 0)
-        vector_push(out, (uint8_t)(0x80 | ((character >> (6 * following)) & 0x3f)));
+    size_t following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    out[0] = (char)(lead[following] | character >> (6 * following));
+    for (size_t i = 1; i <= following; i++)
+        out[i] = (char)(0x80 | ((character >> (6 * (following - i))) & 0x3f));
+    return following + 1;
+}
+
+void utf8_append(struct bytes *out, uint32_t character)
+{
+    vector_reserve(out, out->count + UTF8_MAX_BYTES);
+    out->count += utf8_encode(character, (char *)out->at + out->count);
 }
 
 bool is_printable(uint32_t character)

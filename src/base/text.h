@@ -7,9 +7,12 @@
 #include "base/bytes.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
+#define UTF8_MAX_BYTES 4
 
 /* Steps past one character of a NUL-terminated string. A bad byte gives U+FFFD. */
 uint32_t utf8_next(const char **text);
+/* Returns the number of bytes. */
+size_t utf8_encode(uint32_t character, char out[UTF8_MAX_BYTES]);
 void utf8_append(struct bytes *out, uint32_t character);
 /* False for what could move a terminal's cursor or reorder its text. */
 bool is_printable(uint32_t character);

@@ -35,7 +35,8 @@ static struct label format_scaled(double amount, const struct unit *units, size_
     double value = amount / units[i].size;
     int decimals = i == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
     struct label label;
-    snprintf(label.text, sizeof label.text, "%.*f %s", decimals, value, units[i].name);
+    snprintf(label.text, sizeof label.text, "%.*f%s%s", decimals, value, *units[i].name ? " " : "",
+             units[i].name);
     return label;
 }
 

@@ -11,6 +11,7 @@ int browse(const struct arguments *arguments, struct source *source)
     struct viewer_outcome outcome = {0};
     struct viewer_options options = {.source = source,
                                      .keyboard = terminal_find(),
+                                     .rules = arguments->rules,
                                      .exit_with_job = arguments->given & OPTION_EXIT,
                                      .replay = arguments->given & OPTION_REPLAY};
     if (options.keyboard < 0) {

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "hub/jobs.h"
+#include "trace/outline.h"
 #include "trace/source.h"
 
 #define EXIT_USAGE 2
@@ -19,12 +20,16 @@ enum option_bit {
     OPTION_ANONYMOUS = 1 << 7,
     OPTION_REPLAY = 1 << 8,
     OPTION_ALL = 1 << 9,
+    OPTION_FRAMES = 1 << 10,
+    OPTION_HIDE = 1 << 11,
+    OPTION_MINE = 1 << 12,
 };
 
 struct arguments {
     const char *command_name; /* for messages; empty for `gputop -- COMMAND` */
     unsigned given;           /* enum option_bit */
     const char *output, *dir, *max_size, *from, *to;
+    struct frame_rules rules;
     char **words; /* what is not an option, ended by NULL */
     int word_count;
 };

@@ -89,6 +89,7 @@ int command_convert(const struct arguments *arguments)
     struct extract extract = {.source = open_input(arguments, PREFER_RECORDING, &status),
                               WHOLE_RUN,
                               .anonymous = arguments->given & OPTION_ANONYMOUS,
+                              .rules = arguments->rules,
                               .cancel = &interrupted};
     if (!extract.source)
         return status;

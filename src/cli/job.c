@@ -22,6 +22,7 @@ int start_job(const struct arguments *arguments, int terminal, struct launch *la
     struct launch_options options = {.command = arguments->words,
                                      .output = arguments->output,
                                      .data_root = arguments->dir,
+                                     .rules = arguments->rules,
                                      .terminal = terminal,
                                      .job_mask = &job_mask};
     if (arguments->word_count == 0)
@@ -69,7 +70,7 @@ static bool wait_for_recording(const struct launch *launch, struct error *err)
     return answered;
 }
 
-static void print_summary(const struct launch *launch)
+static void print_summary(const struct launch *launch, const struct frame_rules *rules)
 {
     struct error err;
     struct source *left_behind = NULL, *source = launch->hub;
@@ -79,7 +80,7 @@ static void print_summary(const struct launch *launch)
         source = left_behind = open_job(&launch->job, PREFER_RECORDING, &err);
     }
     struct bytes text = {0};
-    if (source && report_write(source, REPORT_SUMMARY, &text, &err))
+    if (source && report_write(source, REPORT_SUMMARY, rules, &text, &err))
         write_all(STDERR_FILENO, text.at, text.count);
     else
         tell("%s", err.text);
@@ -103,7 +104,7 @@ int conclude_job(const struct arguments *arguments, const struct launch *launch,
     if (watch->status < 0)
         return fail("the job's keeper was killed, so how job %s ends cannot be known",
                     launch->job.id);
-    print_summary(launch);
+    print_summary(launch, &arguments->rules);
     if (arguments->output && access(arguments->output, F_OK) == 0)
         tell("The trace is in %s", arguments->output);
     else

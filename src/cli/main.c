@@ -5,7 +5,8 @@
 #include "base/files.h"
 #include "cli/cli.h"
 
-#define LAUNCH_OPTIONS (OPTION_OUTPUT | OPTION_DIR | OPTION_MAX_SIZE)
+#define FRAME_OPTIONS (OPTION_FRAMES | OPTION_HIDE | OPTION_MINE)
+#define LAUNCH_OPTIONS (OPTION_OUTPUT | OPTION_DIR | OPTION_MAX_SIZE | FRAME_OPTIONS)
 
 static const struct command {
     const char *name, *usage, *purpose;
@@ -17,22 +18,23 @@ static const struct command {
      LAUNCH_OPTIONS | OPTION_EXIT, true},
     {"record", "[OPTIONS] -- COMMAND...", "run it with no screen; a summary on stderr",
      command_record, LAUNCH_OPTIONS, true},
-    {"attach", "[JOB|PID]", "watch a job that gputop started earlier", command_attach, OPTION_EXIT,
-     false},
+    {"attach", "[JOB|PID]", "watch a job that gputop started earlier", command_attach,
+     OPTION_EXIT | FRAME_OPTIONS, false},
     {"list", "[--all]", "running and finished jobs on this host", command_list, OPTION_ALL, false},
-    {"view", "FILE|JOB", "browse or replay a recording", command_view, OPTION_REPLAY, false},
+    {"view", "FILE|JOB", "browse or replay a recording", command_view,
+     OPTION_REPLAY | FRAME_OPTIONS, false},
     {"report", "FILE|JOB [--json]", "top kernels, copies and host calls", command_report,
-     OPTION_JSON, false},
+     OPTION_JSON | FRAME_OPTIONS, false},
     {"convert", "FILE|JOB -o OUT", "write it for Perfetto, or cut a piece out", command_convert,
-     OPTION_OUTPUT | OPTION_FROM | OPTION_TO | OPTION_ANONYMOUS, false},
+     OPTION_OUTPUT | OPTION_FROM | OPTION_TO | OPTION_ANONYMOUS | FRAME_OPTIONS, false},
 };
 
 static const struct option_row {
     enum option_bit bit;
     const char *name, *value, *help;
-    size_t field; /* in struct arguments, if it has a value */
+    size_t field; /* in struct arguments, if its value is kept as it is */
 } options[] = {
-    {OPTION_OUTPUT, "output", "FILE", "write the whole trace: .gputop, .json or .json.gz",
+    {OPTION_OUTPUT, "output", "FILE", "write .gputop, .json, .json.gz, .folded or .svg",
      offsetof(struct arguments, output)},
     {OPTION_MAX_SIZE, "max-size", "SIZE", "bound the recording (1G; with -o, no bound)",
      offsetof(struct arguments, max_size)},
@@ -46,6 +48,9 @@ static const struct option_row {
      offsetof(struct arguments, from)},
     {OPTION_TO, "to", "WHEN", "the same, for the end", offsetof(struct arguments, to)},
     {OPTION_ANONYMOUS, "anonymous", NULL, "leave out host, folders, arguments and variables", 0},
+    {OPTION_FRAMES, "frames", "WHICH", "mine (libraries' frames are folded) or all", 0},
+    {OPTION_HIDE, "hide", "PATTERN", "fold frames whose path or function has this too", 0},
+    {OPTION_MINE, "mine", "PATTERN", "never fold those; both may be repeated", 0},
 };
 
 enum {
@@ -87,6 +92,27 @@ static int print_version(void)
     return print_result(&out);
 }
 
+/* Returns 0, or the exit status. */
+static int take_frame_option(struct arguments *arguments, const struct option_row *row,
+                             const char *value)
+{
+    struct frame_rules *rules = &arguments->rules;
+    if (row->bit == OPTION_FRAMES) {
+        rules->all = strcmp(value, "all") == 0;
+        return rules->all || strcmp(value, "mine") == 0
+                   ? 0
+                   : fail_usage(arguments, "--frames takes mine or all, not '%s'", value);
+    }
+    const char **patterns = row->bit == OPTION_HIDE ? rules->hide : rules->mine;
+    for (size_t i = 0; i < MAX_PATTERNS; i++) {
+        if (!patterns[i]) {
+            patterns[i] = value;
+            return 0;
+        }
+    }
+    return fail_usage(arguments, "--%s can be given at most %d times", row->name, MAX_PATTERNS);
+}
+
 static int run_command(const struct command *command, int argc, char **argv)
 {
     struct arguments arguments = {.command_name = command->name};
@@ -113,7 +139,10 @@ static int run_command(const struct command *command, int argc, char **argv)
         if (row->value && (!*optarg || strcmp(optarg, "--") == 0))
             return fail_usage(&arguments, "--%s needs a value", row->name);
         arguments.given |= row->bit;
-        if (row->value)
+        int status = row->bit & FRAME_OPTIONS ? take_frame_option(&arguments, row, optarg) : 0;
+        if (status != 0)
+            return status;
+        if (row->field)
             *(const char **)(void *)((char *)&arguments + row->field) = optarg;
     }
     arguments.words = argv + optind;

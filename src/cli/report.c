@@ -13,7 +13,8 @@ int command_report(const struct arguments *arguments)
     bool as_json = arguments->given & OPTION_JSON;
     if (as_json) /* the text has them in it */
         print_warnings(source);
-    bool written = report_write(source, as_json ? REPORT_JSON : REPORT_TEXT, &text, &err);
+    bool written =
+        report_write(source, as_json ? REPORT_JSON : REPORT_TEXT, &arguments->rules, &text, &err);
     status = written ? print_result(&text) : fail("%s", err.text);
     vector_free(&text);
     source_free(source);

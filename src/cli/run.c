@@ -37,6 +37,7 @@ static int watch_job(const struct arguments *arguments, int terminal, struct lau
     struct viewer_options options = {.source = launch->hub,
                                      .keyboard = terminal,
                                      .job = &watch,
+                                     .rules = arguments->rules,
                                      .exit_with_job = arguments->given & OPTION_EXIT};
     struct viewer_outcome outcome;
     struct error err;

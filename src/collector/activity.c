@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collector/dictionary.h"
+#include "collector/graphs.h"
 
 #define KIND_COUNT 4
 #define DEADLOCKS_ON_DISABLE 130000 /* CUPTI 13.0 before its first update */
@@ -72,6 +73,7 @@ static struct gputop_event make_event(const struct gputop_op *op, uint64_t start
         *(event) = make_event(&(op), (record)->start, (record)->end);                              \
         (event)->value = (event_value);                                                            \
         (event)->lane = define_stream((record)->deviceId, (record)->streamId);                     \
+        (event)->stack = graphs_stack((record)->graphNodeId);                                      \
         (event)->correlation = (record)->correlationId;                                            \
     } while (0)
 

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "collector/dictionary.h"
 #include "collector/driver_api.h"
+#include "collector/graphs.h"
 #include "collector/stacks.h"
 
 #define MAX_CALLBACK_ID 1024
@@ -128,17 +129,35 @@ static void exit_call(uint32_t id, const CUpti_CallbackData *data)
     thread->depth--;
 }
 
-static void on_resource(uint32_t id)
+static uint64_t node_id(CUgraphNode node)
 {
-    if (id != CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
-        generation++;
-        return;
-    }
-    /* A call that makes a graph node is being captured, and runs nothing now. */
+    uint64_t id;
+    return node && cupti.GetGraphNodeId(node, &id) == CUPTI_SUCCESS ? id : 0;
+}
+
+/* A call that makes a graph node is being captured, and runs nothing now. Instantiating a graph
+ * makes nodes too, but those are then cloned from the captured ones. */
+static void on_node_created(const CUpti_GraphData *graph)
+{
     struct open_call *open = innermost_call(thread_current_if_known());
-    if (open && traced[open->callback_id].api.task != GPUTOP_TASK_MODULE &&
-        traced[open->callback_id].api.task != GPUTOP_TASK_GRAPH_LAUNCH)
-        open->captured = true;
+    enum gputop_task task = open ? traced[open->callback_id].api.task : GPUTOP_TASK_NONE;
+    if (task == GPUTOP_TASK_NONE || task == GPUTOP_TASK_MODULE || task == GPUTOP_TASK_GRAPH_LAUNCH)
+        return;
+    open->captured = true;
+    if (graph)
+        graphs_remember(node_id(graph->node), open->stack);
+}
+
+static void on_resource(uint32_t id, const CUpti_ResourceData *resource)
+{
+    const CUpti_GraphData *graph = resource ? resource->resourceDescriptor : NULL;
+    uint32_t stack;
+    if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+        on_node_created(graph);
+    else if (id != CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)
+        generation++;
+    else if (graph && (stack = graphs_stack(node_id(graph->originalNode))))
+        graphs_remember(node_id(graph->node), stack);
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -156,7 +175,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         else
             exit_call(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-        on_resource(id);
+        on_resource(id, payload);
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
         const CUpti_StateData *state = payload;
         const char *cause = state ? state->notification.message : NULL;
@@ -189,8 +208,9 @@ static CUptiResult enable_driver_calls(void)
 CUptiResult callbacks_subscribe(void)
 {
     static const CUpti_CallbackId resources[] = {
-        CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
-        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+        CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
     static uint32_t subscriptions;
 
     CUptiResult result = cupti.Subscribe(&subscriber, on_callback, NULL);

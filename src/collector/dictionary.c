@@ -37,7 +37,9 @@ static uint32_t search(enum message_type type, const void *payload, size_t size,
         if (place == 0)
             return 0;
         const struct message *known = (const struct message *)(messages + place - 1);
-        if (known->type == type && known->size == size && memcmp(known + 1, payload, size) == 0)
+        bool is_keyed = type == MESSAGE_STACK || type == MESSAGE_CODE;
+        if (known->type == type && (is_keyed ? known->size >= size : known->size == size) &&
+            memcmp(known + 1, payload, size) == 0)
             return known->id;
     }
 }
@@ -59,13 +61,19 @@ static uint32_t append(enum message_type type, const void *payload, size_t size)
 
 uint32_t dictionary_define(enum message_type type, const void *payload, size_t size)
 {
-    uint32_t id = dictionary_find(type, payload, size);
+    return dictionary_define_keyed(type, payload, size, size);
+}
+
+uint32_t dictionary_define_keyed(enum message_type type, const void *payload, size_t key_size,
+                                 size_t size)
+{
+    uint32_t id = dictionary_find(type, payload, key_size);
     if (id != 0 || full)
         return id;
 
     pthread_mutex_lock(&adding);
     size_t slot, offset = used;
-    id = search(type, payload, size, &slot);
+    id = search(type, payload, key_size, &slot);
     if (id == 0 && !full) {
         full = offset + message_total_size(size) > CAPACITY ||
                last_id + 1 >= MAX_COLLECTOR_DEFINITIONS;
@@ -78,6 +86,11 @@ uint32_t dictionary_define(enum message_type type, const void *payload, size_t s
     }
     pthread_mutex_unlock(&adding);
     return id;
+}
+
+bool dictionary_is_full(void)
+{
+    return full;
 }
 
 uint32_t dictionary_string(const char *text)

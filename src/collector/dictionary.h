@@ -13,6 +13,11 @@ bool dictionary_init(void);
 uint32_t dictionary_find(enum message_type type, const void *payload, size_t size);
 /* 0 if the dictionary is full. */
 uint32_t dictionary_define(enum message_type type, const void *payload, size_t size);
+/* For a type whose definitions are found by their first key_size bytes, where no key is the start
+ * of another. dictionary_find takes just the key. */
+uint32_t dictionary_define_keyed(enum message_type type, const void *payload, size_t key_size,
+                                 size_t size);
+bool dictionary_is_full(void);
 /* A string definition, cut at MAX_NAME_BYTES. 0 for NULL. */
 uint32_t dictionary_string(const char *text);
 /* A fact or a notice. */

@@ -12,6 +12,7 @@
 #include "collector/buffers.h"
 #include "collector/callbacks.h"
 #include "collector/dictionary.h"
+#include "collector/graphs.h"
 #include "collector/link.h"
 #include "collector/sender.h"
 #include "collector/stacks.h"
@@ -93,7 +94,7 @@ static void start(void)
     char socket_path[MAX_SOCKET_PATH];
     struct hello hello = make_hello();
     if (!job_id || !job_socket_path(job_id, socket_path) || !dictionary_init() || !threads_init() ||
-        !buffers_init() || !link_init(socket_path, &hello))
+        !buffers_init() || !graphs_init() || !link_init(socket_path, &hello))
         return;
     describe_environment();
     pthread_atfork(stacks_pause_for_fork, stacks_resume_after_fork, in_forked_child);

@@ -10,6 +10,7 @@
     X(GetTimestamp)                                                                                \
     X(GetCallbackName)                                                                             \
     X(GetDeviceId)                                                                                 \
+    X(GetGraphNodeId)                                                                              \
     X(GetStreamIdEx)                                                                               \
     X(Subscribe)                                                                                   \
     X(Unsubscribe)                                                                                 \

@@ -1,13 +1,10 @@
 #include "collector/stacks.h"
 
-#include <limits.h>
-#include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/clock.h"
+#include "collector/autograd.h"
 #include "collector/dictionary.h"
+#include "collector/interpreter.h"
+#include "collector/modules.h"
 #include "collector/unwinder.h"
 
 /* Neither side of a fork waits longer than this for the other, whatever locks that one needs. */
@@ -19,39 +16,7 @@ static _Atomic int forks_in_progress;
 void stacks_init(void)
 {
     can_unwind = unwinder_open();
-}
-
-/* The loader calls this under its lock, which therefore guards the statics. */
-static int define_module(struct dl_phdr_info *info, size_t size, void *is_first)
-{
-    static unsigned long long changes_seen;
-    static struct {
-        struct wire_module place;
-        char path[PATH_MAX];
-    } module;
-    (void)size;
-    if (*(bool *)is_first && changes_seen == info->dlpi_adds + info->dlpi_subs)
-        return 1;
-    *(bool *)is_first = false;
-    changes_seen = info->dlpi_adds + info->dlpi_subs;
-
-    module.place = (struct wire_module){
-        .start = UINT64_MAX, .bias = info->dlpi_addr, .unloads = info->dlpi_subs};
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
-            uint64_t start = info->dlpi_addr + segment->p_vaddr;
-            module.place.start = MIN(module.place.start, start);
-            module.place.end = MAX(module.place.end, start + segment->p_memsz);
-        }
-    }
-    const char *name = info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe";
-    bool resolve = name[0] != '/' || !info->dlpi_name[0];
-    if (!resolve || !realpath(name, module.path))
-        snprintf(module.path, sizeof module.path, "%s", name);
-    if (module.place.end != 0)
-        dictionary_define(MESSAGE_MODULE, &module, sizeof module.place + strlen(module.path));
-    return 0;
+    interpreter_find();
 }
 
 static bool begin_unwinding(struct thread *thread)
@@ -66,18 +31,77 @@ static bool begin_unwinding(struct thread *thread)
     return false;
 }
 
-uint32_t stack_capture(struct thread *thread)
+static size_t index_of(const uint64_t *addresses, size_t count, uint64_t address)
+{
+    size_t index = 0;
+    while (index < count && addresses[index] != address)
+        index++;
+    return index;
+}
+
+/* Finds the native frame that runs each Python frame. `shared` is a return address that this
+ * unwind and the stack's have in common, though they start from different depths. */
+static void place_python_frames(struct stack_scratch *scratch, uint64_t shared, uint16_t *places)
+{
+    const struct wire_stack *stack = &scratch->stack;
+    const uint64_t *addresses = scratch->rest;
+    size_t stepped = unwinder_step(scratch->stepped_addresses, scratch->stack_pointers,
+                                   MAX_STACK_DEPTH, stack->generation);
+    size_t native = index_of(addresses, stack->native_count, shared);
+    size_t step = index_of(scratch->stepped_addresses, stepped, shared);
+    for (size_t first = 0, last = 0; last < stack->python_count; last++) {
+        uintptr_t loop = scratch->python_frames[last].loop;
+        if (loop == 0 && last + 1 < stack->python_count)
+            continue;
+        /* A frame's locals lie between its stack pointer and its caller's. */
+        while (native < stack->native_count &&
+               (loop > 1 ? step + 1 >= stepped || scratch->stack_pointers[step + 1] <= loop
+                         : !interpreter_loop_holds(addresses[native])))
+            native++, step++;
+        while (first <= last)
+            places[first++] = (uint16_t)native;
+        if (loop == 1 && native < stack->native_count)
+            native++, step++;
+    }
+}
+
+static uint32_t define_stack(struct stack_scratch *scratch, uint64_t shared)
+{
+    const struct wire_stack *stack = &scratch->stack;
+    size_t key_size = wire_stack_key_size(stack),
+           places = stack->native_count ? stack->python_count : 0;
+    modules_note_stack(scratch->rest, stack->native_count);
+    interpreter_define_code(interpreter(), scratch->python_frames, stack->python_count);
+    if (places > 0)
+        place_python_frames(scratch, shared, (void *)((uint8_t *)scratch + key_size));
+    return dictionary_define_keyed(MESSAGE_STACK, stack, key_size,
+                                   key_size + places * sizeof(uint16_t));
+}
+
+__attribute__((noinline)) uint32_t stack_capture(struct thread *thread)
 {
     if (!can_unwind || !begin_unwinding(thread))
         return 0;
-    int depth = unwinder_backtrace(thread->return_addresses, MAX_STACK_DEPTH);
-    size_t size = (size_t)MAX(depth, 0) * sizeof(void *);
-    uint32_t id = dictionary_find(MESSAGE_STACK, thread->return_addresses, size);
-    if (id == 0) {
-        bool is_first = true;
-        dl_iterate_phdr(define_module, &is_first);
-        id = dictionary_define(MESSAGE_STACK, thread->return_addresses, size);
+    struct stack_scratch *scratch = &thread->scratch;
+    int64_t now_ns = monotonic_ns();
+    struct wire_stack stack = {.generation = modules_refresh(now_ns)};
+    stack.caller = autograd_caller(thread, now_ns, &stack.flags);
+    stack.native_count =
+        (uint16_t)(stack.generation == 0 ? unwinder_backtrace(scratch->rest, MAX_STACK_DEPTH)
+                                         : unwinder_step(scratch->rest, scratch->stack_pointers,
+                                                         MAX_STACK_DEPTH, stack.generation));
+    uintptr_t python_state = interpreter_thread_state();
+    atomic_store_explicit(&thread->python_state, python_state, memory_order_relaxed);
+    if (python_state) {
+        stack.python_count = (uint16_t)python_walk(interpreter(), python_state,
+                                                   scratch->python_frames, MAX_STACK_DEPTH);
+        interpreter_name_frames(interpreter(), scratch->python_frames, stack.python_count,
+                                (void *)(scratch->rest + stack.native_count));
     }
+    scratch->stack = stack;
+    uint32_t id = dictionary_find(MESSAGE_STACK, &scratch->stack, wire_stack_key_size(&stack));
+    if (id == 0 && !dictionary_is_full())
+        id = define_stack(scratch, (uintptr_t)__builtin_return_address(0));
     atomic_store_explicit(&thread->unwinding, false, memory_order_release);
     return id;
 }

@@ -1,4 +1,4 @@
-/* stacks.h: call stacks as definitions, with the modules that their addresses lie in. */
+/* stacks.h: call stacks as definitions: native frames, Python frames, and how they interleave. */
 #pragma once
 
 #include "collector/threads.h"

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "collector/dictionary.h"
 #include "collector/pool.h"
 
@@ -29,6 +30,7 @@ static _Thread_local struct thread *current;
 static void on_thread_exit(void *state)
 {
     current = NULL;
+    ((struct thread *)state)->python_state = 0;
     ((struct thread *)state)->owned = false;
 }
 
@@ -60,6 +62,7 @@ struct thread *thread_current(void)
     struct wire_thread identity = {.tid = (uint32_t)syscall(SYS_gettid)};
     prctl(PR_GET_NAME, identity.name);
     current->lane = dictionary_define(MESSAGE_THREAD, &identity, sizeof identity);
+    current->is_autograd = starts_with(identity.name, "pt_autograd_");
     current->epoch = 0; /* nothing that an earlier owner left open or cached applies */
     pthread_setspecific(exit_key, current);
     return current;
@@ -68,6 +71,11 @@ struct thread *thread_current(void)
 struct thread *thread_current_if_known(void)
 {
     return current;
+}
+
+const struct thread *threads_first(void)
+{
+    return all_threads;
 }
 
 void thread_open_call(struct open_call *call, const struct gputop_event *event)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "ipc/protocol.h"
+#include "python/frames.h"
 
 #define MAX_CALL_DEPTH 4
 #define HANDLE_CACHE_SIZE 256
@@ -24,6 +25,15 @@ struct cached_handle {
     uint32_t generation, id;
 };
 
+/* Room to put a stack together, which may be too large for the thread's own. */
+struct stack_scratch {
+    struct wire_stack stack;
+    uint64_t rest[MAX_STACK_DEPTH * 4]; /* what follows it in its definition */
+    struct python_frame python_frames[MAX_STACK_DEPTH];
+    uint64_t stepped_addresses[MAX_STACK_DEPTH], stack_pointers[MAX_STACK_DEPTH];
+};
+
+struct autograd;
 struct page;
 
 struct thread {
@@ -32,15 +42,20 @@ struct thread {
     uint32_t epoch; /* in which its open calls began */
     struct open_call calls[MAX_CALL_DEPTH];
     atomic_bool unwinding;
-    void *return_addresses[MAX_STACK_DEPTH];
+    atomic_bool is_autograd;
+    struct autograd *autograd;
+    _Atomic uintptr_t python_state; /* as of its last call; it may have been freed since */
     struct cached_handle handles[HANDLE_CACHE_SIZE];
 
-    /* Private to threads.c. */
     struct thread *next;
+
+    /* Private to threads.c. */
     atomic_bool owned;
     struct page *writing;
     struct page *_Atomic reading;
     uint32_t read_count;
+
+    struct stack_scratch scratch; /* last, since little of it is ever touched */
 };
 
 bool threads_init(void);
@@ -48,6 +63,8 @@ bool threads_init(void);
 struct thread *thread_current(void);
 /* NULL if it has never called CUDA. */
 struct thread *thread_current_if_known(void);
+/* The start of a list, by `next`, that only grows. */
+const struct thread *threads_first(void);
 /* Publishes the innermost call, whose other fields are set. */
 void thread_open_call(struct open_call *call, const struct gputop_event *event);
 /* Queues the call as an event, or counts it as dropped. */

@@ -19,7 +19,16 @@
 #define QUOTE(text) #text
 #define SYMBOL(name) QUOTE(name)
 
-static int (*backtrace_into)(void **addresses, int capacity);
+static struct {
+    unw_addr_space_t *space;
+    unw_accessors_t *(*get_accessors)(unw_addr_space_t space);
+    void (*flush_cache)(unw_addr_space_t space, unw_word_t from, unw_word_t to);
+    int (*backtrace)(void **addresses, int capacity);
+    int (*get_context)(unw_context_t *context);
+    int (*init_local)(unw_cursor_t *cursor, unw_context_t *context);
+    int (*step)(unw_cursor_t *cursor);
+    int (*get_register)(unw_cursor_t *cursor, int number, unw_word_t *value);
+} unwind;
 
 /* Pages found readable during the unwind in progress. */
 static _Thread_local struct known_pages {
@@ -73,22 +82,51 @@ bool unwinder_open(void)
              slash ? self.dli_fname : "");
     /* In the global scope it would take over the job's C++ exceptions. */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    unw_accessors_t *(*get_accessors)(unw_addr_space_t) = NULL;
-    unw_addr_space_t *space = NULL;
-    if (!library || !(get_accessors = dlsym(library, SYMBOL(unw_get_accessors))) ||
-        !(space = dlsym(library, SYMBOL(unw_local_addr_space))) ||
-        !(backtrace_into = dlsym(library, "unw_backtrace"))) {
+    bool complete = library != NULL;
+#define BIND(field, name) complete = complete && (unwind.field = dlsym(library, SYMBOL(name)))
+    BIND(space, unw_local_addr_space);
+    BIND(get_accessors, unw_get_accessors);
+    BIND(flush_cache, unw_flush_cache);
+    BIND(backtrace, unw_backtrace);
+    BIND(get_context, unw_tdep_getcontext);
+    BIND(init_local, unw_init_local);
+    BIND(step, unw_step);
+    BIND(get_register, unw_get_reg);
+#undef BIND
+    if (complete)
+        unwind.get_accessors(*unwind.space)->access_mem = access_word;
+    else
         dictionary_printf(MESSAGE_NOTICE, "No launch stacks (%s). Install gputop again.",
                           dlerror());
-        return false;
-    }
-    get_accessors(*space)->access_mem = access_word;
-    return true;
+    return complete;
 }
 
-int unwinder_backtrace(void **addresses, int capacity)
+size_t unwinder_backtrace(uint64_t *addresses, size_t capacity)
 {
     known.in_use = false;
     unwind_base = (uintptr_t)__builtin_frame_address(0);
-    return backtrace_into(addresses, capacity);
+    int count = unwind.backtrace((void **)addresses, (int)capacity);
+    return (size_t)MAX(count, 0);
+}
+
+size_t unwinder_step(uint64_t *addresses, uint64_t *stack_pointers, size_t capacity,
+                     uint32_t generation)
+{
+    static _Atomic uint32_t flushed_for;
+    if (flushed_for != generation) {
+        unwind.flush_cache(*unwind.space, 0, 0);
+        flushed_for = generation;
+    }
+    unw_context_t context;
+    unw_cursor_t cursor;
+    size_t count = 0;
+    known.in_use = false;
+    unwind_base = (uintptr_t)__builtin_frame_address(0);
+    if (unwind.get_context(&context) != 0 || unwind.init_local(&cursor, &context) != 0)
+        return 0;
+    while (count < capacity && unwind.step(&cursor) > 0 &&
+           unwind.get_register(&cursor, UNW_REG_IP, &addresses[count]) == 0 &&
+           unwind.get_register(&cursor, UNW_REG_SP, &stack_pointers[count]) == 0)
+        count++;
+    return count;
 }

@@ -26,6 +26,7 @@ struct writer {
     uint64_t flows;
     /* Text that many events of one page share, by op and by stack. */
     VECTOR(struct bytes) heads, callers;
+    struct outliner outliner;
 };
 
 #define PUT(writer, literal) bytes_append(&(writer)->out, literal, sizeof(literal) - 1)
@@ -97,18 +98,28 @@ static const struct bytes *op_head(struct writer *writer, const struct catalog *
     return head;
 }
 
-static void put_caller(struct writer *writer, const struct catalog *catalog, uint32_t stack)
+static void put_line(struct bytes *text, const char *key, const struct outliner *outliner,
+                     enum line_kind kind)
+{
+    const struct outline_line *line = outline_innermost(outliner, kind);
+    if (!line)
+        return;
+    char *label = outline_label(outliner->catalog, line);
+    bytes_printf(text, "\"%s\":", key);
+    json_put_string(text, label);
+    bytes_append_text(text, ",");
+    free(label);
+}
+
+static void put_caller(struct writer *writer, uint32_t stack)
 {
     vector_reach(&writer->callers, stack);
     struct bytes *text = &writer->callers.at[stack];
-    uint32_t frame = text->at ? 0 : stack_caller(catalog, stack);
-    vector_reserve(text, 1);
-    if (frame) {
-        char *label = frame_label(catalog, frame);
-        bytes_append_text(text, "\"caller\":");
-        json_put_string(text, label);
-        bytes_append_text(text, ",");
-        free(label);
+    if (!text->at) {
+        vector_reserve(text, 1);
+        outline_stack(&writer->outliner, stack);
+        put_line(text, "caller", &writer->outliner, LINE_MINE);
+        put_line(text, "operator", &writer->outliner, LINE_OPERATOR);
     }
     bytes_append(&writer->out, text->at, text->count);
 }
@@ -125,9 +136,8 @@ static void put_slice(struct writer *writer, const struct catalog *catalog,
         PUT(writer, ",\"stream\":");
         json_put_number(&writer->out, lane->number);
         PUT(writer, ",");
-    } else {
-        put_caller(writer, catalog, event->stack);
     }
+    put_caller(writer, event->stack);
     bool is_kernel = catalog_op(catalog, event->op)->kind == GPUTOP_OP_KERNEL;
     if (event->value || lane->kind == GPUTOP_LANE_STREAM) {
         bytes_append_text(&writer->out, is_kernel ? "\"graph id\":" : "\"bytes\":");
@@ -200,6 +210,7 @@ static void put_event(struct writer *writer, const struct catalog *catalog,
 
 static void forget_page_text(struct writer *writer)
 {
+    outliner_free(&writer->outliner);
     while (writer->heads.count > 0)
         free(writer->heads.at[--writer->heads.count].at);
     while (writer->callers.count > 0)
@@ -210,6 +221,8 @@ static bool put_page(const struct reply *page, void *context, struct error *err)
 {
     struct writer *writer = context;
     const struct gputop_event *events = REPLY_ROWS(page, struct gputop_event);
+    writer->outliner =
+        (struct outliner){.catalog = page->catalog, .rules = &writer->extract->rules};
     bool fine = true;
     for (size_t i = 0; fine && i < REPLY_COUNT(page, struct gputop_event); i++) {
         if (!writer->begun)

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "formats/chrome_json.h"
 #include "formats/chunk.h"
+#include "formats/flame_svg.h"
+#include "formats/folded.h"
 #include "formats/recording_export.h"
 
 static const struct format {
@@ -17,6 +19,8 @@ static const struct format {
     {RECORDING_EXTENSION, recording_export},
     {".json", chrome_json_write},
     {".json.gz", chrome_json_write_gzip},
+    {".folded", folded_write},
+    {".svg", flame_svg_write},
 };
 
 static const struct format *find_format(const char *path, struct error *err)

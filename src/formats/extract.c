@@ -6,7 +6,10 @@
 
 static uint32_t without_folder(struct catalog *catalog, uint32_t path)
 {
-    return catalog_string(catalog, path_name(catalog_text(catalog, path)));
+    char *text = anonymous_path(catalog_text(catalog, path));
+    uint32_t id = catalog_string(catalog, text);
+    free(text);
+    return id;
 }
 
 /* Writers copy only the strings that something refers to, so dropping references is enough. */
@@ -36,7 +39,8 @@ static void anonymise(struct catalog *catalog)
     const char *command = catalog_text(catalog, run->command);
     size_t program_length =
         command[0] == '\'' ? strcspn(command + 1, "'") + 1 : strcspn(command, " ");
-    run->command = without_folder(catalog, catalog_string_n(catalog, command, program_length));
+    uint32_t program = catalog_string_n(catalog, command, program_length);
+    run->command = catalog_string(catalog, path_name(catalog_text(catalog, program)));
     run->host = 0;
 }
 
@@ -83,6 +87,25 @@ bool extract_pages(struct extract *extract,
     while (fine && (query.page_ns = page.head.next_page_ns) != 0);
     reply_free(&page);
     return fine;
+}
+
+bool extract_call_tree(struct extract *extract, struct call_tree *tree, struct error *err)
+{
+    struct query query = {
+        .kind = QUERY_SITES, .from_ns = extract->from_ns, .to_ns = extract->to_ns};
+    struct reply sites = {0};
+    if (!source_ask(extract->source, &query, &sites, err))
+        return false;
+    *tree = call_tree_build(&sites, &extract->rules, TREE_TOP_DOWN, WEIGHT_GPU_NS);
+    extract->events = sites.head.all_events;
+    extract->kernels = 0;
+    for (size_t i = 0; i < REPLY_COUNT(&sites, struct stack_total); i++) {
+        const struct stack_total *site = &REPLY_ROWS(&sites, struct stack_total)[i];
+        extract->kernels +=
+            catalog_op(sites.catalog, site->op)->kind == GPUTOP_OP_KERNEL ? site->count : 0;
+    }
+    reply_free(&sites);
+    return true;
 }
 
 bool extract_has_gap(const struct extract *extract, const struct gputop_gap *gap)

@@ -3,12 +3,14 @@
 
 #include <stdatomic.h>
 
+#include "trace/call_tree.h"
 #include "trace/source.h"
 
 struct extract {
     struct source *source;
     int64_t from_ns, to_ns;
-    bool anonymous;            /* leave out what identifies the machine and its user */
+    bool anonymous; /* leave out what identifies the machine and its user */
+    struct frame_rules rules;
     const atomic_bool *cancel; /* optional */
 
     uint64_t events, kernels; /* handed out so far */
@@ -20,5 +22,7 @@ bool extract_status(struct extract *extract, struct reply *status, struct error 
 bool extract_pages(struct extract *extract,
                    bool (*consume)(const struct reply *page, void *context, struct error *err),
                    void *context, struct error *err);
+/* GPU time from the top down. The caller frees the tree. */
+bool extract_call_tree(struct extract *extract, struct call_tree *tree, struct error *err);
 /* Whether a gap falls in the window. */
 bool extract_has_gap(const struct extract *extract, const struct gputop_gap *gap);

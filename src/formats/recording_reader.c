@@ -284,7 +284,7 @@ static bool answer(struct source *source, const struct query *query, struct repl
     if (query->kind == QUERY_STATUS) {
         bytes_append(&reply->rows, &recording->status, sizeof recording->status);
         import_structure(&import);
-    } else if (query->kind == QUERY_TOTALS || query->kind == QUERY_STACKS) {
+    } else if (query_needs_totals(query)) {
         if (query_is_whole_run(query))
             trace_answer(recording->trace, query, &import, reply);
         else

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/json.h"
+#include "trace/call_tree.h"
 #include "trace/labels.h"
 
 #define SUMMARY_ROWS 5
@@ -134,6 +135,30 @@ static void put_table(const struct reply *totals, const char *title, struct byte
         bytes_printf(out, "%60sand %s more\n", "", format_count(totals->head.all_rows - rows).text);
 }
 
+static bool put_lines(struct source *source, const struct frame_rules *rules, size_t most,
+                      struct bytes *out, struct error *err)
+{
+    struct reply sites = {0};
+    if (!source_ask(source, &(struct query){.kind = QUERY_SITES, WHOLE_RUN}, &sites, err))
+        return false;
+    struct call_tree tree = call_tree_build(&sites, rules, TREE_BY_LINE, WEIGHT_GPU_NS);
+    const struct call_node *nodes = tree.nodes.at;
+    if (nodes[0].first_child)
+        bytes_printf(out, "\n%6s %9s %11s  %s\n", "time%", "GPU time", "events", "your line");
+    for (uint32_t id = nodes[0].first_child; id && most-- > 0; id = nodes[id].next_sibling) {
+        uint64_t ns = nodes[id].weights[WEIGHT_GPU_NS];
+        bytes_printf(out, "%6s %9s %11s  ",
+                     format_percent((double)ns, (double)sites.head.all_ns).text,
+                     format_duration((int64_t)ns).text,
+                     format_count(nodes[id].weights[WEIGHT_LAUNCHES]).text);
+        text_append_printable(out, call_node_label(&tree, id), NAME_COLUMNS);
+        bytes_append_text(out, "\n");
+    }
+    call_tree_free(&tree);
+    reply_free(&sites);
+    return true;
+}
+
 static void put_facts(const struct catalog *catalog, struct bytes *out)
 {
     if (catalog_run(catalog)->host) {
@@ -153,7 +178,7 @@ static void put_facts(const struct catalog *catalog, struct bytes *out)
 }
 
 static bool write_text(struct source *source, const struct reply *status, bool brief,
-                       struct bytes *out, struct error *err)
+                       const struct frame_rules *rules, struct bytes *out, struct error *err)
 {
     static const struct {
         enum gputop_op_kind kind;
@@ -166,15 +191,18 @@ static bool write_text(struct source *source, const struct reply *status, bool b
     put_overview(status, out);
     report_warnings(status->catalog, "", out);
     struct reply totals = {0};
-    for (size_t i = 0; i < (brief ? 1 : COUNT_OF(tables)); i++) {
-        if (!ask_totals(source, tables[i].kind, brief ? SUMMARY_ROWS : TEXT_ROWS, &totals, err))
-            return false;
+    uint32_t rows = brief ? SUMMARY_ROWS : TEXT_ROWS;
+    bool written = true;
+    for (size_t i = 0; written && i < (brief ? 1 : COUNT_OF(tables)); i++) {
+        written = ask_totals(source, tables[i].kind, rows, &totals, err);
         put_table(&totals, tables[i].title, out);
+        if (tables[i].kind == GPUTOP_OP_KERNEL)
+            written = written && put_lines(source, rules, rows, out, err);
     }
     reply_free(&totals);
     if (!brief)
         put_facts(status->catalog, out);
-    return true;
+    return written;
 }
 
 static void put_json_kernels(const struct reply *totals, struct bytes *out)
@@ -233,14 +261,14 @@ static bool write_json(struct source *source, const struct reply *status, struct
     return true;
 }
 
-bool report_write(struct source *source, enum report_style style, struct bytes *out,
-                  struct error *err)
+bool report_write(struct source *source, enum report_style style, const struct frame_rules *rules,
+                  struct bytes *out, struct error *err)
 {
     struct reply status = {0};
-    bool written =
-        source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, err) &&
-        (style == REPORT_JSON ? write_json(source, &status, out, err)
-                              : write_text(source, &status, style == REPORT_SUMMARY, out, err));
+    bool written = source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, err) &&
+                   (style == REPORT_JSON
+                        ? write_json(source, &status, out, err)
+                        : write_text(source, &status, style == REPORT_SUMMARY, rules, out, err));
     reply_free(&status);
     return written;
 }

@@ -1,6 +1,7 @@
 /* report.h: what a whole run added up to, for people and for programs. */
 #pragma once
 
+#include "trace/outline.h"
 #include "trace/source.h"
 
 enum report_style {
@@ -9,7 +10,7 @@ enum report_style {
     REPORT_JSON, /* docs/reference.md lists its fields, which never change */
 };
 
-bool report_write(struct source *source, enum report_style style, struct bytes *out,
-                  struct error *err);
+bool report_write(struct source *source, enum report_style style, const struct frame_rules *rules,
+                  struct bytes *out, struct error *err);
 /* A line for each notice and each kind of loss, each behind `prefix`. */
 void report_warnings(const struct catalog *catalog, const char *prefix, struct bytes *out);

@@ -120,7 +120,8 @@ static void export_recording(struct task *generic)
     struct export_task *task = (struct export_task *)generic;
     const struct hub_options *options = &task->hub->options;
     struct extract extract = {.source = recording_open(options->recording.path, &task->err),
-                              WHOLE_RUN};
+                              WHOLE_RUN,
+                              .rules = options->export_rules};
     task->written =
         extract.source && export_to(options->export_path, REPLACE_EXISTING, &extract, &task->err);
     source_free(extract.source);

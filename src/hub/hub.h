@@ -3,6 +3,7 @@
 
 #include "hub/jobs.h"
 #include "hub/recorder.h"
+#include "trace/outline.h"
 
 struct hub_options {
     const struct job *job;
@@ -11,7 +12,8 @@ struct hub_options {
     int keeper; /* a socket on which the job's end is announced */
     struct recorder_options recording;
     const char *export_path; /* optional: written from the recording at the end */
-    const char *notice;      /* optional: something that the user must know from the start */
+    struct frame_rules export_rules;
+    const char *notice; /* optional: something that the user must know from the start */
     bool has_log;
 };
 

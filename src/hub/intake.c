@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "hub/facts.h"
+#include "hub/stack_builder.h"
 #include "trace/names.h"
 
 /* What one of the collector's ids stands for. */
@@ -14,19 +14,13 @@ struct definition {
     struct wire_stream stream; /* of a stream */
 };
 
-struct module {
-    struct wire_module place;
-    uint32_t path;
-    bool is_ours; /* the collector or CUPTI, whose frames top every stack */
-};
-
 struct intake {
     struct intake_targets *targets;
     struct processes *processes;
     struct catalog *catalog;
     struct process *process;
     VECTOR(struct definition) definitions;
-    VECTOR(struct module) modules;
+    struct stack_builder *stacks;
     uint32_t devices[MAX_ORDINALS];
     bool packages_described;
 };
@@ -42,6 +36,7 @@ struct intake *intake_open(struct intake_targets *targets, const struct hello *h
     intake->targets = targets;
     intake->processes = &targets->processes;
     intake->catalog = targets->processes.trace->catalog;
+    intake->stacks = stack_builder_new(intake->catalog, targets->symbols);
     intake->process = processes_connect(intake->processes, hello, now_ns(intake));
     return intake;
 }
@@ -52,7 +47,7 @@ void intake_close(struct intake *intake)
     for (size_t id = 0; id < intake->definitions.count; id++)
         free(intake->definitions.at[id].text);
     vector_free(&intake->definitions);
-    vector_free(&intake->modules);
+    stack_builder_free(intake->stacks);
     free(intake);
 }
 
@@ -77,12 +72,10 @@ static char *payload_text(struct cursor payload)
 
 static void add_module(struct intake *intake, struct cursor *payload)
 {
-    struct module module = {0};
-    cursor_read(payload, &module.place, sizeof module.place);
+    struct wire_module place;
+    cursor_read(payload, &place, sizeof place);
     char *path = payload_text(*payload);
-    module.path = catalog_string(intake->catalog, path);
-    module.is_ours =
-        starts_with(path_name(path), "libgputop") || starts_with(path_name(path), "libcupti.so");
+    stack_builder_add_module(intake->stacks, &place, path);
     char *packages = strstr(path, "-packages/");
     if (packages && !intake->packages_described) {
         packages[strlen("-packages")] = 0;
@@ -90,51 +83,14 @@ static void add_module(struct intake *intake, struct cursor *payload)
         intake->packages_described = true;
     }
     free(path);
-
-    size_t kept = 0;
-    for (size_t i = 0; i < intake->modules.count; i++) {
-        const struct wire_module *old = &intake->modules.at[i].place;
-        if (old->end <= module.place.start || old->start >= module.place.end)
-            intake->modules.at[kept++] = intake->modules.at[i];
-    }
-    intake->modules.count = kept;
-    vector_push(&intake->modules, module);
 }
 
-static struct module module_at(const struct intake *intake, uint64_t address)
+static uint32_t define_stack(struct intake *intake, struct cursor *payload)
 {
-    for (size_t i = 0; i < intake->modules.count; i++)
-        if (address > intake->modules.at[i].place.start &&
-            address <= intake->modules.at[i].place.end)
-            return intake->modules.at[i];
-    return (struct module){0};
-}
-
-static uint32_t push_frame(struct catalog *catalog, uint32_t stack, uint32_t frame)
-{
-    return catalog_intern(catalog, GPUTOP_DEF_STACK,
-                          &(struct gputop_stack){.parent = stack, .frame = frame});
-}
-
-static uint32_t define_stack(struct intake *intake, struct cursor payload)
-{
-    uint64_t addresses[MAX_STACK_DEPTH];
-    size_t depth = MIN(payload.left / sizeof *addresses, MAX_STACK_DEPTH), innermost = 0;
-    cursor_read(&payload, addresses, depth * sizeof *addresses);
-    while (innermost < depth && module_at(intake, addresses[innermost]).is_ours)
-        innermost++;
-    uint32_t stack = 0;
-    if (depth == MAX_STACK_DEPTH)
-        stack = push_frame(intake->catalog, 0,
-                           catalog_intern(intake->catalog, GPUTOP_DEF_FRAME,
-                                          &(struct gputop_frame){.kind = GPUTOP_FRAME_TRUNCATED}));
-    while (depth-- > innermost) {
-        struct module module = module_at(intake, addresses[depth]);
-        stack = push_frame(intake->catalog, stack,
-                           symbols_frame(intake->targets->symbols, module.path,
-                                         addresses[depth] - module.place.bias));
-    }
-    return stack;
+    struct wire_stack stack;
+    cursor_read(payload, &stack, sizeof stack);
+    return stack_builder_build(intake->stacks, &stack, hub_id(intake, stack.caller, MESSAGE_STACK),
+                               payload);
 }
 
 static uint32_t define_op(struct intake *intake, struct gputop_op op)
@@ -181,8 +137,11 @@ static bool define(struct intake *intake, struct message header, struct cursor p
     case MESSAGE_MODULE:
         add_module(intake, &payload);
         break;
+    case MESSAGE_CODE:
+        stack_builder_add_code(intake->stacks, &payload);
+        break;
     case MESSAGE_STACK:
-        definition.id = define_stack(intake, payload);
+        definition.id = define_stack(intake, &payload);
         break;
     case MESSAGE_OP:
         cursor_read(&payload, &op, sizeof op);
@@ -259,11 +218,14 @@ static bool add_event(struct intake *intake, struct gputop_event event, bool is_
         on_host ? hub_id(intake, event.lane, MESSAGE_THREAD) : stream_lane(intake, event.lane);
     if (event.op == 0 || event.lane == 0 || (on_host ? !timed : is_open))
         return false;
+    event.stack = hub_id(intake, event.stack, MESSAGE_STACK);
     if (!on_host) {
-        process_add_work(intake->processes, intake->process, &event);
+        uint32_t launch = process_link_work(intake->processes, intake->process, &event);
+        event.stack = stack_builder_graft(intake->stacks, launch, event.stack);
+        if (timed)
+            recorder_add(intake->processes->recorder, &event);
         return true;
     }
-    event.stack = hub_id(intake, event.stack, MESSAGE_STACK);
     struct call launched = take_launched(intake, &event);
     (is_open ? process_open_call : process_add_call)(intake->processes, intake->process, &event,
                                                      launched);

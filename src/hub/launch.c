@@ -107,6 +107,7 @@ static void become_hub(const struct plan *plan)
                                                                  ? options->max_bytes
                                                                  : DEFAULT_RECORDING_BYTES},
                                   .export_path = exports ? plan->output : NULL,
+                                  .export_rules = options->rules,
                                   .notice = plan->notice,
                                   .has_log = options->terminal >= 0});
     _exit(0);
@@ -126,6 +127,23 @@ static bool find_parts(struct plan *plan, struct error *err)
                                  path_name(injection));
     return !missing ||
            error_set(err, "%s is missing; keep gputop's bin and lib folders together", missing);
+}
+
+/* A mistyped command, tried twice, must not push the last real run's file out of FILE.old. */
+static bool command_exists(const char *program)
+{
+    const char *folders = getenv("PATH");
+    if (strchr(program, '/') || !folders)
+        return !strchr(program, '/') || access(program, X_OK) == 0;
+    for (const char *folder = folders, *end;; folder = end + 1) {
+        end = strchrnul(folder, ':');
+        char *path =
+            xasprintf("%.*s%s%s", (int)(end - folder), folder, end > folder ? "/" : "", program);
+        bool found = access(path, X_OK) == 0;
+        free(path);
+        if (found || !*end)
+            return found;
+    }
 }
 
 /* An earlier file of that name is kept, since it may be all that is left of another run. */
@@ -200,7 +218,9 @@ bool launch_job(const struct launch_options *options, struct launch *launch, str
         (struct launch){.job = {.command = text_quote_command(options->command)}, .keeper = -1};
     struct plan plan = {.options = options, .job = &launch->job, .start_ns = monotonic_ns()};
     memset(plan.fds, -1, sizeof plan.fds);
-    plan.output = options->output ? absolute_path(options->output) : NULL;
+    plan.output = options->output && command_exists(options->command[0])
+                      ? absolute_path(options->output)
+                      : NULL;
     if (plan.output && ends_with(plan.output, RECORDING_EXTENSION))
         launch->job.recording = xstrdup(plan.output);
 

@@ -4,14 +4,16 @@
 #include <signal.h>
 
 #include "hub/jobs.h"
+#include "trace/outline.h"
 #include "trace/source.h"
 
 struct launch_options {
     char **command;
-    const char *output;    /* optional: a recording or an export */
-    const char *data_root; /* optional */
-    uint64_t max_bytes;    /* of the recording; 0 for the default */
-    int terminal;          /* the job gets one like this, or with -1 inherits its streams */
+    const char *output;       /* optional: a recording or an export */
+    const char *data_root;    /* optional */
+    struct frame_rules rules; /* for an export */
+    uint64_t max_bytes;       /* of the recording; 0 for the default */
+    int terminal;             /* the job gets one like this, or with -1 inherits its streams */
     const sigset_t *job_mask;
 };
 

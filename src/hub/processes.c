@@ -174,19 +174,17 @@ void process_add_call(struct processes *processes, struct process *process,
     recorder_add(processes->recorder, event);
 }
 
-void process_add_work(struct processes *processes, struct process *process,
-                      struct gputop_event *event)
+uint32_t process_link_work(struct processes *processes, struct process *process,
+                           const struct gputop_event *event)
 {
     const struct gputop_op *op = catalog_op(processes->trace->catalog, event->op);
     const struct call *call =
         linker_answer(&process->linker, event->correlation, op->kind == GPUTOP_OP_KERNEL);
-    if (event->start_ns == 0) {
+    if (event->start_ns == 0)
         process->untimed++;
-        return;
-    }
-    event->stack = call ? call->stack : 0;
-    process->unlinked += call == NULL;
-    recorder_add(processes->recorder, event);
+    else
+        process->unlinked += call == NULL;
+    return call ? call->stack : 0;
 }
 
 void process_account(struct processes *processes, struct process *process, int64_t now_ns)

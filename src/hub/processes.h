@@ -46,8 +46,8 @@ void process_open_call(struct processes *processes, struct process *process,
                        const struct gputop_event *event, struct call launched);
 void process_add_call(struct processes *processes, struct process *process,
                       const struct gputop_event *event, struct call launched);
-/* Work without valid times has start_ns 0. */
-void process_add_work(struct processes *processes, struct process *process,
-                      struct gputop_event *event);
+/* Returns the stack of the call behind some GPU work, which has start_ns 0 if it is untimed. */
+uint32_t process_link_work(struct processes *processes, struct process *process,
+                           const struct gputop_event *event);
 /* After each batch of events: makes gaps of what was counted as missing. */
 void process_account(struct processes *processes, struct process *process, int64_t now_ns);

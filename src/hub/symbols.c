@@ -2,15 +2,16 @@
 
 #include "base/hash.h"
 #include "hub/elf_symbols.h"
+#include "hub/source_lines.h"
 
-/* Each holds a descriptor, and a job that compiles as it runs can load thousands. */
+/* Each holds descriptors, and a job that compiles as it runs can load thousands. */
 #define MAX_OPEN_MODULES 128
 
 struct lookup {
     uint32_t frame;
     const char *module; /* the catalog's, so equal paths are equal pointers */
     uint64_t address;
-    char *function;
+    struct source_places places;
 };
 
 struct lookup_task {
@@ -29,6 +30,7 @@ struct symbols {
     struct open_module {
         const char *path;
         struct elf_symbols *table;
+        struct source_lines *lines;
     } open[MAX_OPEN_MODULES];
 };
 
@@ -40,7 +42,7 @@ struct symbols *symbols_new(struct catalog *catalog, struct worker *worker)
     return symbols;
 }
 
-static const struct elf_symbols *open_module(struct symbols *symbols, const char *path)
+static struct open_module open_module(struct symbols *symbols, const char *path)
 {
     size_t place = 0;
     while (place + 1 < MAX_OPEN_MODULES && symbols->open[place].path &&
@@ -50,37 +52,68 @@ static const struct elf_symbols *open_module(struct symbols *symbols, const char
     if (module.path != path) {
         if (module.table)
             elf_symbols_free(module.table);
-        module = (struct open_module){path, elf_symbols_open(path)};
+        source_lines_free(module.lines);
+        module = (struct open_module){path, elf_symbols_open(path), source_lines_open(path)};
     }
     for (; place > 0; place--)
         symbols->open[place] = symbols->open[place - 1];
     symbols->open[0] = module;
-    return module.table;
+    return module;
+}
+
+static void find_places(struct symbols *symbols, struct lookup *lookup)
+{
+    struct open_module module = open_module(symbols, lookup->module);
+    uint64_t call = lookup->address - 1; /* a return address may be just past its function */
+    struct source_places *places = &lookup->places;
+    if (module.lines)
+        source_lines_find(module.lines, call, places);
+    vector_reach(&places->innermost_first, 0);
+    /* The symbol table has namespaces even for functions that DWARF knows by a bare name. */
+    struct source_place *outermost = &places->innermost_first.at[places->innermost_first.count - 1];
+    char *symbol = elf_symbols_find(module.table, call);
+    if (symbol) {
+        free(outermost->function);
+        outermost->function = symbol;
+    }
 }
 
 static void look_up(struct task *generic)
 {
     struct lookup_task *task = (struct lookup_task *)generic;
-    for (size_t i = 0; i < task->lookups.count; i++) {
-        struct lookup *lookup = &task->lookups.at[i];
-        /* A return address may be just past the function that made the call. */
-        lookup->function =
-            elf_symbols_find(open_module(task->symbols, lookup->module), lookup->address - 1);
+    for (size_t i = 0; i < task->lookups.count; i++)
+        find_places(task->symbols, &task->lookups.at[i]);
+}
+
+/* Frees the text, which may be NULL. */
+static uint32_t take_string(struct catalog *catalog, char *text)
+{
+    uint32_t id = text ? catalog_string(catalog, text) : 0;
+    free(text);
+    return id;
+}
+
+/* The frame becomes the innermost call at its address, since stacks already refer to it. */
+static void name_frame(struct catalog *catalog, struct lookup *lookup)
+{
+    struct gputop_frame frame = *catalog_frame(catalog, lookup->frame);
+    for (size_t i = lookup->places.innermost_first.count; i-- > 0;) {
+        const struct source_place *place = &lookup->places.innermost_first.at[i];
+        frame.function = take_string(catalog, place->function);
+        frame.file = take_string(catalog, place->file);
+        frame.line = place->line;
+        if (i > 0)
+            frame.inlined_into = catalog_intern(catalog, GPUTOP_DEF_FRAME, &frame);
     }
+    *(struct gputop_frame *)catalog_edit(catalog, GPUTOP_DEF_FRAME, lookup->frame) = frame;
+    vector_free(&lookup->places.innermost_first);
 }
 
 static void name_frames(struct task *generic)
 {
     struct lookup_task *task = (struct lookup_task *)generic;
-    struct catalog *catalog = task->symbols->catalog;
-    for (size_t i = 0; i < task->lookups.count; i++) {
-        const struct lookup *lookup = &task->lookups.at[i];
-        if (lookup->function) {
-            struct gputop_frame *frame = catalog_edit(catalog, GPUTOP_DEF_FRAME, lookup->frame);
-            frame->function = catalog_string(catalog, lookup->function);
-        }
-        free(lookup->function);
-    }
+    for (size_t i = 0; i < task->lookups.count; i++)
+        name_frame(task->symbols->catalog, &task->lookups.at[i]);
     vector_free(&task->lookups);
 }
 
@@ -96,7 +129,7 @@ static uint32_t add_frame(struct symbols *symbols, uint32_t module, uint64_t add
         symbols->gathering->symbols = symbols;
     }
     vector_push(&symbols->gathering->lookups,
-                (struct lookup){id, catalog_text(symbols->catalog, module), address, NULL});
+                (struct lookup){id, catalog_text(symbols->catalog, module), address, {{0}}});
     return id;
 }
 

@@ -1,4 +1,4 @@
-/* symbols.h: native frames. A frame exists at once, and gets its function's name a moment later. */
+/* symbols.h: native frames. A frame exists at once, and gets its name and line a moment later. */
 #pragma once
 
 #include "hub/worker.h"

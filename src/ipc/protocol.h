@@ -24,7 +24,8 @@ enum message_type {
     /* From a collector. Definitions come before their first use, and again after reconnecting. */
     MESSAGE_STRING, /* definition: text */
     MESSAGE_MODULE, /* definition: struct wire_module, then its path */
-    MESSAGE_STACK,  /* definition: return addresses, innermost first */
+    MESSAGE_CODE,   /* definition: struct wire_code, then a name, a file and a line table */
+    MESSAGE_STACK,  /* definition: struct wire_stack, then what it describes */
     MESSAGE_OP,     /* definition: struct gputop_op, whose name may be mangled or 0 */
     MESSAGE_DEVICE, /* definition: struct wire_device */
     MESSAGE_STREAM, /* definition: struct wire_stream */
@@ -32,7 +33,9 @@ enum message_type {
     MESSAGE_FACT,   /* definition: "key=value" */
     MESSAGE_NOTICE, /* definition: text */
     MESSAGE_STATE,  /* uint32_t: enum gputop_process_state, where ENDED says that all was sent */
-    MESSAGE_EVENTS, /* struct gputop_event[]; GPU work without valid times has start_ns 0 */
+    /* struct gputop_event[]. GPU work has the stack that captured it into a graph, if any, and
+     * start_ns 0 if its times are not valid. */
+    MESSAGE_EVENTS,
     MESSAGE_OPEN_CALLS, /* struct gputop_event[]: all calls now in progress */
     MESSAGE_GAP,        /* struct gputop_gap */
 
@@ -73,9 +76,43 @@ struct hello {
 
 struct wire_module {
     uint64_t start, end;
-    uint64_t bias;    /* what the loader added to the file's addresses */
-    uint64_t unloads; /* so that a module loaded again at the same place is defined again */
+    uint64_t bias;       /* what the loader added to the file's addresses */
+    uint64_t generation; /* so that a module that returns to its place is defined again */
 };
+
+/* A Python code object. */
+struct wire_code {
+    uint64_t identity;
+    uint32_t minor; /* of the interpreter's version */
+    uint32_t first_line;
+    uint32_t name_size, file_size;
+};
+
+struct wire_python_frame {
+    uint64_t code;      /* its identity */
+    uint32_t offset;    /* in the bytecode */
+    uint32_t ends_loop; /* it is the outermost that one call of the interpreter's loop runs */
+};
+
+enum {
+    WIRE_STACK_AMBIGUOUS = 1 /* it runs for one of several callers */
+};
+
+/* Followed by the return addresses and then the Python frames, each innermost first. If there are
+ * both, a uint16_t for each Python frame comes last: the index of the native frame that runs it. */
+struct wire_stack {
+    uint32_t caller; /* definition: the stack of another thread, which this one works for */
+    uint32_t flags;
+    uint32_t generation; /* of the modules */
+    uint16_t native_count, python_count;
+};
+
+/* The size of all but the indexes, which follow from the rest. */
+static inline size_t wire_stack_key_size(const struct wire_stack *stack)
+{
+    return sizeof *stack + stack->native_count * sizeof(uint64_t) +
+           stack->python_count * sizeof(struct wire_python_frame);
+}
 
 struct wire_device {
     uint32_t ordinal;

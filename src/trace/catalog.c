@@ -157,6 +157,19 @@ void *catalog_edit(struct catalog *catalog, enum gputop_definition kind, uint32_
     return row(catalog, kind, id);
 }
 
+uint32_t next_frame(struct frame_walk *walk)
+{
+    walk->frame = walk->inline_depth++ < MAX_INLINE_DEPTH
+                      ? catalog_frame(walk->catalog, walk->frame)->inlined_into
+                      : 0;
+    for (; !walk->frame && walk->stack;
+         walk->stack = catalog_stack(walk->catalog, walk->stack)->parent) {
+        walk->frame = catalog_stack(walk->catalog, walk->stack)->frame;
+        walk->inline_depth = 0;
+    }
+    return walk->frame;
+}
+
 static void encode_one(const struct catalog *catalog, enum gputop_definition kind, uint32_t id,
                        struct bytes *scratch, struct bytes *out)
 {
@@ -283,13 +296,17 @@ static void translate(struct import *import, enum gputop_definition kind, uint32
             words[i] = import_string(import, words[i]);
 }
 
-static uint32_t import_row(struct import *import, enum gputop_definition kind, uint32_t id)
+static uint32_t import_row(struct import *import, enum gputop_definition kind, uint32_t id,
+                           int depth)
 {
     uint32_t copy = (uint32_t)map_get(&import->done, map_key(kind, id));
     if (copy != 0 || id == 0)
         return copy;
     uint32_t words[MAX_WORDS];
     translate(import, kind, id, words);
+    uint32_t *outer = &words[offsetof(struct gputop_frame, inlined_into) / sizeof *words];
+    if (kind == GPUTOP_DEF_FRAME)
+        *outer = depth < MAX_INLINE_DEPTH ? import_row(import, kind, *outer, depth + 1) : 0;
     copy = catalog_intern(import->to, kind, words);
     *map_slot(&import->done, map_key(kind, id)) = copy;
     return copy;
@@ -306,7 +323,8 @@ static uint32_t import_stack(struct import *import, uint32_t id)
         id = missing.at[--missing.count];
         struct gputop_stack stack = {
             .parent = copy,
-            .frame = import_row(import, GPUTOP_DEF_FRAME, catalog_stack(import->from, id)->frame)};
+            .frame =
+                import_row(import, GPUTOP_DEF_FRAME, catalog_stack(import->from, id)->frame, 0)};
         copy = catalog_intern(import->to, GPUTOP_DEF_STACK, &stack);
         *map_slot(&import->done, map_key(GPUTOP_DEF_STACK, id)) = copy;
     }
@@ -318,7 +336,7 @@ uint32_t import_definition(struct import *import, enum gputop_definition kind, u
 {
     return kind == GPUTOP_DEF_STRING  ? import_string(import, id)
            : kind == GPUTOP_DEF_STACK ? import_stack(import, id)
-                                      : import_row(import, kind, id);
+                                      : import_row(import, kind, id, 0);
 }
 
 void import_structure(struct import *import)

@@ -54,6 +54,18 @@ static inline const struct gputop_run *catalog_run(const struct catalog *catalog
     return catalog_get(catalog, GPUTOP_DEF_RUN, 1);
 }
 
+#define MAX_INLINE_DEPTH 64
+
+/* Goes through a stack's frames, innermost first, inlined ones included. Set the first two. */
+struct frame_walk {
+    const struct catalog *catalog;
+    uint32_t stack;
+    uint32_t frame, inline_depth;
+};
+
+/* 0 after the last. */
+uint32_t next_frame(struct frame_walk *walk);
+
 /* The encoding is that of docs/recording-format.md. */
 void catalog_encode(const struct catalog *catalog, struct bytes *out);
 /* What was added or edited since the last call. */

@@ -39,12 +39,20 @@ char *lane_label(const struct catalog *catalog, uint32_t id)
 char *frame_label(const struct catalog *catalog, uint32_t id)
 {
     const struct gputop_frame *frame = catalog_frame(catalog, id);
+    const char *function = catalog_text(catalog, frame->function);
     if (frame->kind == GPUTOP_FRAME_TRUNCATED)
         return xstrdup("(outer frames not kept)");
-    if (frame->function)
-        return shorten_function_name(catalog_text(catalog, frame->function));
-    return xasprintf("%s%s0x%" PRIx64, path_name(catalog_text(catalog, frame->module)),
-                     frame->module ? "+" : "", frame->address);
+    char *name = frame->kind != GPUTOP_FRAME_NATIVE ? xstrdup(function)
+                 : frame->function
+                     ? shorten_function_name(function)
+                     : xasprintf("%s%s0x%" PRIx64, path_name(catalog_text(catalog, frame->module)),
+                                 frame->module ? "+" : "", frame->address);
+    if (!frame->file || !frame->line)
+        return name;
+    char *label =
+        xasprintf("%s (%s:%u)", name, path_name(catalog_text(catalog, frame->file)), frame->line);
+    free(name);
+    return label;
 }
 
 const char *gap_description(uint32_t reason)
@@ -72,14 +80,4 @@ bool frame_is_cuda(const struct catalog *catalog, uint32_t id)
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         is_cuda |= starts_with(catalog_text(catalog, frame->function), prefixes[i]);
     return is_cuda;
-}
-
-uint32_t stack_caller(const struct catalog *catalog, uint32_t stack)
-{
-    for (; stack; stack = catalog_stack(catalog, stack)->parent) {
-        uint32_t frame = catalog_stack(catalog, stack)->frame;
-        if (catalog_frame(catalog, frame)->function && !frame_is_cuda(catalog, frame))
-            return frame;
-    }
-    return 0;
 }

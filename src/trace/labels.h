@@ -7,10 +7,8 @@
 char *device_label(const struct catalog *catalog, uint32_t id);  /* GPU0 NVIDIA H100 */
 char *process_label(const struct catalog *catalog, uint32_t id); /* python 412 (rank 1) */
 char *lane_label(const struct catalog *catalog, uint32_t id);    /* stream 7 */
-char *frame_label(const struct catalog *catalog, uint32_t id);   /* at::mm, libc.so.6+0x29d90 */
+char *frame_label(const struct catalog *catalog, uint32_t id);   /* f (a.c:9), libc.so.6+0x29d90 */
 const char *gap_description(uint32_t reason);
 
 /* Whether a frame is the driver's or the runtime's, which every launch passes through. */
 bool frame_is_cuda(const struct catalog *catalog, uint32_t id);
-/* The innermost frame of a stack that has a name and is not CUDA's, or 0. */
-uint32_t stack_caller(const struct catalog *catalog, uint32_t stack);

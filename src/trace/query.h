@@ -19,6 +19,7 @@ enum query_kind {
     QUERY_DEVICES, /* a struct device_reading for each device over the window; none if too wide */
     QUERY_TOTALS,  /* struct name_total for the ops of `op_kind` in the window, largest first */
     QUERY_STACKS,  /* struct stack_total for the name `name_key` in the window, largest first */
+    QUERY_SITES,   /* struct stack_total for each stack and name of GPU work, largest first */
     QUERY_EVENTS,  /* struct gputop_event in the window, by start; the catalog describes the run */
     QUERY_PENDING, /* struct pending, now */
     QUERY_OUTPUT,  /* the last bytes that the job wrote to its terminal */
@@ -78,9 +79,9 @@ struct name_total {
 };
 
 struct stack_total {
-    uint64_t count, total_ns;
+    uint64_t count, total_ns, bytes;
     uint32_t stack;
-    uint32_t reserved;
+    uint32_t op; /* one of those with the name */
 };
 
 /* On a stream, `count` launches whose kernels have not been heard of. On a thread, with a count of
@@ -109,6 +110,11 @@ struct reply {
 static inline bool event_in_window(const struct gputop_event *event, int64_t from_ns, int64_t to_ns)
 {
     return event->start_ns < to_ns && event->end_ns >= from_ns;
+}
+
+static inline bool query_needs_totals(const struct query *query)
+{
+    return query->kind == QUERY_TOTALS || query->kind == QUERY_STACKS || query->kind == QUERY_SITES;
 }
 
 static inline bool query_is_whole_run(const struct query *query)

@@ -113,7 +113,7 @@ static int by_stack_time(const void *a, const void *b)
 {
     const struct stack_total *x = a, *y = b;
     return x->total_ns != y->total_ns ? COMPARE(y->total_ns, x->total_ns)
-                                      : COMPARE(x->stack, y->stack);
+                                      : COMPARE(map_key(x->stack, x->op), map_key(y->stack, y->op));
 }
 
 static void rank_stacks(const struct totals *totals, const struct query *query,
@@ -124,14 +124,17 @@ static void rank_stacks(const struct totals *totals, const struct query *query,
     for (size_t i = 0; i < totals->tallies.count; i++) {
         const struct tally *tally = &totals->tallies.at[i];
         const struct gputop_op *op = catalog_op(import->from, tally->op);
-        if (op->name != query->name_key || op->kind != query->op_kind)
+        if (query->kind == QUERY_SITES ? op->kind == GPUTOP_OP_HOST_TASK
+                                       : op->name != query->name_key || op->kind != query->op_kind)
             continue;
-        uint64_t *place = map_slot(&places, tally->stack);
+        uint64_t *place = map_slot(&places, map_key(op->name, tally->stack));
         if (*place == 0)
             *place = rows.count + 1;
         vector_reach(&rows, *place - 1);
         struct stack_total *row = &rows.at[*place - 1];
         row->stack = tally->stack;
+        row->op = row->op ? MIN(row->op, tally->op) : tally->op;
+        row->bytes += op->kind == GPUTOP_OP_MEMCPY ? tally->value_sum : 0;
         row->count += tally->count;
         row->total_ns += tally->total_ns;
         reply->head.all_events += tally->count;
@@ -140,6 +143,7 @@ static void rank_stacks(const struct totals *totals, const struct query *query,
     vector_sort(&rows, by_stack_time);
     reply->head.all_rows = rows.count;
     for (size_t i = 0; i < rows.count && (!query->limit || i < query->limit); i++) {
+        rows.at[i].op = import_definition(import, GPUTOP_DEF_OP, rows.at[i].op);
         rows.at[i].stack = import_definition(import, GPUTOP_DEF_STACK, rows.at[i].stack);
         bytes_append(&reply->rows, &rows.at[i], sizeof rows.at[i]);
     }

@@ -179,7 +179,7 @@ void store_answer(struct store *store, const struct query *query, struct import 
         answer_cells(store, query, import, reply);
     else if (query->kind == QUERY_DEVICES)
         answer_devices(store, query, import->from, reply);
-    else if (query->kind == QUERY_TOTALS || query->kind == QUERY_STACKS)
+    else if (query_needs_totals(query))
         answer_totals(store, query, import, reply);
     else if (query->kind == QUERY_EVENTS)
         answer_events(store, query, import, reply);

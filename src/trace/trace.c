@@ -97,8 +97,7 @@ void trace_answer(struct trace *trace, const struct query *query, struct import 
         status.now_ns = MAX(catalog_run(trace->catalog)->end_ns, status.events_to_ns);
         bytes_append(&reply->rows, &status, sizeof status);
         import_structure(import);
-    } else if ((query->kind == QUERY_TOTALS || query->kind == QUERY_STACKS) &&
-               query_is_whole_run(query)) {
+    } else if (query_needs_totals(query) && query_is_whole_run(query)) {
         rank_totals(&trace->usage.totals, query, import, reply);
     } else {
         store_answer(&trace->store, query, import, reply);

@@ -57,7 +57,7 @@ static void draw_figures(const struct canvas *canvas, int x, int y, enum column 
 
 void draw_kernel_table(const struct canvas *canvas, struct rect area)
 {
-    static const char *const scopes[] = {"last 10 s", "this window", "whole run"};
+
     const struct figures *figures = &canvas->scene->figures;
     struct grid *grid = canvas->grid;
     if (area.height == 0)
@@ -68,7 +68,7 @@ void draw_kernel_table(const struct canvas *canvas, struct rect area)
            name_width - columns[shown].width >= MAX(NARROWEST_NAME, area.width * 2 / 5))
         name_width -= columns[shown++].width;
     grid_printf(grid, area.x + 1, area.y, name_width - 1, STYLE_BOLD | COLOR_ACCENT,
-                "Top kernels, %s", scopes[figures->scope]);
+                "Top kernels, %s", scope_name(figures->scope));
     draw_figures(canvas, area.x + name_width, area.y, shown, STYLE_BOLD | COLOR_ACCENT, NULL);
 
     int count = (int)REPLY_COUNT(&figures->totals, struct name_total), rows = area.height - 1;

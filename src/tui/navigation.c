@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "tui/layout.h"
+#include "tui/tree_cursor.h"
 
 #define NARROWEST_NS MICROSECOND
 
@@ -69,7 +70,10 @@ static void select_kernel(struct view_state *state, const struct scene *scene, i
 
 static void move_sideways(struct view_state *state, const struct scene *scene, int direction)
 {
-    if (state->view == VIEW_STACKS) {
+    enum tree_shape shape;
+    if (tree_shape_for(state, &shape)) {
+        tree_move(&scene->figures.tree, state, 0, direction);
+    } else if (state->view == VIEW_STACKS) {
         select_kernel(state, scene, direction);
     } else if (state->view == VIEW_TIMELINE) {
         pause_here(state, scene);
@@ -81,7 +85,10 @@ static void move_down(struct view_state *state, const struct scene *scene, int d
 {
     struct layout layout = layout_screen(scene, state);
     int by = direction * (page ? MAX(layout.body.height - 6, 1) : 1);
-    if (state->view == VIEW_TIMELINE && page)
+    enum tree_shape shape;
+    if (tree_shape_for(state, &shape))
+        tree_move(&scene->figures.tree, state, by, 0);
+    else if (state->view == VIEW_TIMELINE && page)
         state->first_lane = CLAMP(state->first_lane + direction * MAX(layout.cells.height - 1, 1),
                                   0, (int)scene->rows.count - layout.cells.height);
     else if (state->view == VIEW_TIMELINE || state->view == VIEW_KERNELS)
@@ -97,6 +104,17 @@ static void show(struct view_state *state, const struct scene *scene, unsigned v
     /* Its stacks must not turn into another kernel's when the ranking changes. */
     if (state->view == VIEW_STACKS)
         select_kernel(state, scene, 0);
+}
+
+static void show_next_form(struct view_state *state)
+{
+    if (state->view == VIEW_STACKS) {
+        state->stacks_page = (state->stacks_page + 1) % STACKS_PAGES;
+    } else {
+        state->grouping = (state->grouping + 1) % GROUPINGS;
+        state->view = VIEW_KERNELS;
+    }
+    state->selected_node = 0;
 }
 
 void navigate(struct view_state *state, const struct scene *scene, enum action action)
@@ -143,7 +161,13 @@ void navigate(struct view_state *state, const struct scene *scene, enum action a
         state->whole_run = !state->whole_run;
         break;
     case ACTION_ALL_FRAMES:
-        state->all_frames = !state->all_frames;
+        state->rules.all = !state->rules.all;
+        break;
+    case ACTION_NEXT_FORM:
+        show_next_form(state);
+        break;
+    case ACTION_NEXT_WEIGHT:
+        state->weight = (state->weight + 1) % WEIGHTS;
         break;
     default:
         break;

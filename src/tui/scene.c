@@ -1,7 +1,9 @@
 #include "tui/scene.h"
 
+#include "base/files.h"
 #include "base/numbers.h"
 #include "tui/layout.h"
+#include "tui/tree_cursor.h"
 
 #define LIVE_SPAN_NS (2 * SECOND)
 #define FIGURES_NS (500 * MILLISECOND)
@@ -11,16 +13,24 @@
 /* Most of the newest work has yet to be reported, and would make the GPU look idle. */
 #define REPORTING_DELAY_NS (200 * MILLISECOND)
 
+const char *scope_name(enum scope scope)
+{
+    return scope == SCOPE_RECENT   ? "last 10 s"
+           : scope == SCOPE_WINDOW ? "this window"
+                                   : "whole run";
+}
+
 static int in_timeline_order(const void *a, const void *b)
 {
     const struct timeline_row *x = a, *y = b;
-    int order = COMPARE(x->process, y->process);
+    int order = x->has_ended != y->has_ended ? COMPARE(x->has_ended, y->has_ended)
+                                             : COMPARE(x->process, y->process);
     for (size_t i = 0; order == 0 && i < COUNT_OF(x->rank); i++)
         order = COMPARE(x->rank[i], y->rank[i]);
     return order;
 }
 
-/* Process by process: its threads, then its streams GPU by GPU. */
+/* Process by process, those still running first: its threads, then its streams GPU by GPU. */
 static void list_rows(struct scene *scene)
 {
     const struct catalog *catalog = scene->status.catalog;
@@ -41,6 +51,9 @@ static void list_rows(struct scene *scene)
             vector_push(&scene->rows, (struct timeline_row){.process = lane->process});
     }
     map_free(&headed);
+    for (size_t i = 0; reply_status(&scene->status)->is_live && i < scene->rows.count; i++)
+        scene->rows.at[i].has_ended =
+            catalog_process(catalog, scene->rows.at[i].process)->state == GPUTOP_PROCESS_ENDED;
     vector_sort(&scene->rows, in_timeline_order);
 }
 
@@ -91,6 +104,35 @@ static bool fetch_devices(struct scene *scene, struct source *source,
     return source_ask(source, &query, &scene->figures.devices, err);
 }
 
+static bool fetch_tree(struct figures *figures, struct source *source,
+                       const struct view_state *state, struct query query, enum tree_shape shape,
+                       struct error *err)
+{
+    struct reply sites = {0};
+    query.kind = QUERY_SITES;
+    query.limit = 0;
+    if (!source_ask(source, &query, &sites, err))
+        return false;
+    figures->tree = call_tree_build(&sites, &state->rules, shape, state->weight);
+    reply_free(&sites);
+    const struct call_node *node =
+        &figures->tree.nodes.at[tree_selected_node(&figures->tree, state)];
+    figures->source_line =
+        read_source_line(catalog_text(figures->tree.strings, node->file), node->line);
+    return true;
+}
+
+static char *launching_line(const struct reply *stacks, const struct view_state *state)
+{
+    struct outliner outliner = {.catalog = stacks->catalog, .rules = &state->rules};
+    if (REPLY_COUNT(stacks, struct stack_total) > 0)
+        outline_stack(&outliner, REPLY_ROWS(stacks, struct stack_total)->stack);
+    const struct outline_line *line = outline_innermost(&outliner, LINE_MINE);
+    const struct gputop_frame *frame = catalog_frame(stacks->catalog, line ? line->frame : 0);
+    outliner_free(&outliner);
+    return read_source_line(catalog_text(stacks->catalog, frame->file), frame->line);
+}
+
 static bool fetch_totals(struct scene *scene, struct source *source, const struct view_state *state,
                          struct error *err)
 {
@@ -110,6 +152,9 @@ static bool fetch_totals(struct scene *scene, struct source *source, const struc
         query.to_ns = figures->scope == SCOPE_WINDOW ? scene->to_ns : scene->now_ns;
         query.from_ns = figures->scope == SCOPE_WINDOW ? scene->from_ns : query.to_ns - RECENT_NS;
     }
+    enum tree_shape shape;
+    if (tree_shape_for(state, &shape))
+        return fetch_tree(figures, source, state, query, shape, err);
     query.limit = MAX_KERNEL_ROWS;
     if (!source_ask(source, &query, &figures->totals, err))
         return false;
@@ -117,7 +162,11 @@ static bool fetch_totals(struct scene *scene, struct source *source, const struc
     query.kind = QUERY_STACKS;
     query.limit = state->view == VIEW_STACKS ? MAX_STACK_ROWS : 1;
     query.name_key = selected ? selected->name_key : 0;
-    return !selected || source_ask(source, &query, &figures->stacks, err);
+    if (selected && !source_ask(source, &query, &figures->stacks, err))
+        return false;
+    if (selected && state->view == VIEW_STACKS)
+        figures->source_line = launching_line(&figures->stacks, state);
+    return true;
 }
 
 bool scene_fetch(struct scene *scene, struct source *source, const struct view_state *state,
@@ -164,6 +213,8 @@ void scene_free(struct scene *scene)
     for (size_t i = 0; i < COUNT_OF(replies); i++)
         reply_free(replies[i]);
     vector_free(&scene->rows);
+    call_tree_free(&scene->figures.tree);
+    free(scene->figures.source_line);
     *scene = (struct scene){0};
 }
 

@@ -10,6 +10,7 @@
 struct timeline_row {
     uint32_t lane; /* 0 in a heading */
     uint32_t process;
+    bool has_ended;   /* its process, while the job goes on */
     uint32_t rank[3]; /* for sorting within the process */
 };
 
@@ -18,6 +19,8 @@ enum scope {
     SCOPE_WINDOW,
     SCOPE_WHOLE_RUN
 };
+
+const char *scope_name(enum scope scope);
 
 /* Zeroed is empty. A reply that was not fetched has no catalog. */
 struct scene {
@@ -30,6 +33,8 @@ struct scene {
     /* These cost more and are read, not watched, so they are fetched less often. */
     struct figures {
         struct reply devices, totals, stacks;
+        struct call_tree tree; /* instead of totals and stacks, in a view that shows one */
+        char *source_line;     /* of what is selected, if its file is at hand */
         enum scope scope;
         int64_t busy_span_ns; /* what `devices` covers; 0 where the whole run's share is shown */
         uint64_t replayed_kernels;

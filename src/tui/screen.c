@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "tui/keys.h"
+#include "tui/tree_cursor.h"
 #include "tui/views.h"
 
 #define MESSAGE_ROWS 4
@@ -74,12 +75,11 @@ static void draw_help(struct grid *grid)
         grid_text(grid, x, y++, grid->width - x, 0, row->help);
     }
     static const char *const legend[][2] = {
-        {"▁▃▅▇", "the share of that time in which the lane was busy"},
+        {"▁▃▅▇", "in the timeline: the share of that time a lane was busy"},
         {"░░░░", "a call in progress, or kernels launched and not yet reported"},
         {"????", "a gap: events were lost or not traced"}};
-    grid_text(grid, 1, ++y, grid->width - 1, STYLE_BOLD, "In the timeline");
-    for (size_t i = 0; i < COUNT_OF(legend); i++) {
-        grid_text(grid, 2, ++y, HELP_KEY_COLUMNS, 0, legend[i][0]);
+    for (size_t i = 0; i < COUNT_OF(legend); i++, y++) {
+        grid_text(grid, 2, y, HELP_KEY_COLUMNS, 0, legend[i][0]);
         grid_text(grid, x, y, grid->width - x, 0, legend[i][1]);
     }
 }
@@ -104,7 +104,8 @@ int screen_draw(struct grid *grid, const struct scene *scene, const struct view_
         draw_devices(&canvas);
         draw_notices(&canvas);
         draw_tabs(&canvas);
-        views[state->view].draw(&canvas);
+        enum tree_shape shape;
+        (tree_shape_for(state, &shape) ? draw_tree_view : views[state->view].draw)(&canvas);
         draw_key_bar(grid, state, canvas.layout.key_bar);
     }
     if (state->mode == MODE_HELP)

@@ -58,8 +58,10 @@ void snapshot_save(struct snapshot *snapshot)
 {
     int64_t complete_from_ns;
     bool outstanding = wait_for_window(snapshot, &complete_from_ns);
-    struct extract extract = {
-        .source = snapshot->source, .from_ns = snapshot->from_ns, .to_ns = snapshot->to_ns};
+    struct extract extract = {.source = snapshot->source,
+                              .rules = snapshot->rules,
+                              .from_ns = snapshot->from_ns,
+                              .to_ns = snapshot->to_ns};
     struct error err;
     char *path = NULL;
     do {

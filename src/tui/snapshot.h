@@ -1,11 +1,13 @@
 /* snapshot.h: saving a window as Chrome JSON, under a new name in the working directory. */
 #pragma once
 
+#include "trace/outline.h"
 #include "trace/source.h"
 
 struct snapshot {
     struct source *source;
     int64_t from_ns, to_ns;
+    struct frame_rules rules;
 
     bool saved;
     char *outcome; /* where it is, or why it is not; the caller frees it */

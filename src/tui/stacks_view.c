@@ -1,8 +1,9 @@
 /* stacks_view.c: what launched the selected kernel, innermost call first. */
+#include <string.h>
+
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "trace/labels.h"
 #include "tui/views.h"
 
 /* Lines are counted whether or not they fall in the area. */
@@ -27,49 +28,19 @@ static void add_line(struct listing *listing, unsigned style, char *text, const 
     free(text);
 }
 
-static bool says_little(const struct catalog *catalog, uint32_t frame)
+/* The place comes first, since it is what must survive in a narrow column. */
+static char *brief_label(const struct catalog *catalog, const struct outline_line *line)
 {
-    const struct gputop_frame *definition = catalog_frame(catalog, frame);
-    return frame_is_cuda(catalog, frame) ||
-           (definition->kind == GPUTOP_FRAME_NATIVE && !definition->function);
-}
-
-enum detail {
-    NAMED_FRAMES,
-    FOLDED_FRAMES,
-    ALL_FRAMES
-};
-
-static void list_frames(struct listing *listing, const struct catalog *catalog, uint32_t stack,
-                        enum detail detail, const char *indent)
-{
-    if (stack == 0)
-        add_line(listing, STYLE_DIM, xasprintf("%s(no stack)", indent), "");
-    /* With no names at all, addresses are what there is to show. */
-    if (stack_caller(catalog, stack) == 0)
-        detail = ALL_FRAMES;
-    for (int folded = 0; stack != 0;) {
-        uint32_t frame = catalog_stack(catalog, stack)->frame;
-        uint32_t module = catalog_frame(catalog, frame)->module;
-        const char *module_name = path_name(catalog_text(catalog, module));
-        stack = catalog_stack(catalog, stack)->parent;
-        uint32_t next = catalog_stack(catalog, stack)->frame;
-        if (detail == ALL_FRAMES || !says_little(catalog, frame)) {
-            char *label = frame_label(catalog, frame);
-            add_line(listing, says_little(catalog, frame) ? STYLE_DIM : 0,
-                     xasprintf("%s%s", indent, label), detail == NAMED_FRAMES ? "" : module_name);
-            free(label);
-        } else if (stack && says_little(catalog, next) &&
-                   catalog_frame(catalog, next)->module == module) {
-            folded++;
-        } else {
-            if (detail == FOLDED_FRAMES)
-                add_line(listing, STYLE_DIM,
-                         xasprintf("%s… %d frame%s", indent, folded + 1, folded ? "s" : ""),
-                         module_name);
-            folded = 0;
-        }
-    }
+    const struct gputop_frame *frame = catalog_frame(catalog, line->frame);
+    char *label = outline_label(catalog, line);
+    if (line->kind != LINE_MINE || !frame->file || !frame->line)
+        return label;
+    char *place = xasprintf("%s:%u", path_name(catalog_text(catalog, frame->file)), frame->line);
+    int name_length = (int)(strlen(label) - strlen(place) - strlen(" ()"));
+    char *brief = xasprintf("%s  %.*s", place, name_length, label);
+    free(place);
+    free(label);
+    return brief;
 }
 
 void draw_callers(const struct canvas *canvas, struct rect area)
@@ -84,20 +55,52 @@ void draw_callers(const struct canvas *canvas, struct rect area)
                  ? xasprintf("Launched from (1 of %s)", format_count(stacks->head.all_rows).text)
                  : xstrdup("Launched from"),
              "");
+    struct outliner outliner = {.catalog = stacks->catalog, .rules = &canvas->state->rules};
     if (REPLY_COUNT(stacks, struct stack_total) > 0)
-        list_frames(&listing, stacks->catalog, REPLY_ROWS(stacks, struct stack_total)->stack,
-                    NAMED_FRAMES, "");
+        outline_stack(&outliner, REPLY_ROWS(stacks, struct stack_total)->stack);
+    bool has_mine = outline_innermost(&outliner, LINE_MINE) != NULL;
+    for (size_t i = outliner.lines.count; i-- > 0;) {
+        const struct outline_line *line = &outliner.lines.at[i];
+        if (line->kind != LINE_FOLD || !has_mine)
+            add_line(&listing, line_style(line->kind), brief_label(stacks->catalog, line), "");
+    }
+    outliner_free(&outliner);
+}
+
+/* `source_line` is optional, and belongs to the innermost of the user's frames. */
+static void list_frames(struct listing *listing, const struct outliner *outliner,
+                        const char *source_line)
+{
+    const struct catalog *catalog = outliner->catalog;
+    if (outliner->lines.count == 0)
+        add_line(listing, STYLE_DIM, xstrdup("  (no stack)"), "");
+    for (size_t i = outliner->lines.count; i-- > 0;) {
+        const struct outline_line *line = &outliner->lines.at[i];
+        char *label = outline_label(catalog, line);
+        uint32_t module = catalog_frame(catalog, line->frame)->module;
+        if (line->kind == LINE_FOLD)
+            add_line(listing, STYLE_DIM,
+                     xasprintf("  … %u frame%s %s", line->folded, plural(line->folded), label), "");
+        else
+            add_line(listing, line_style(line->kind), xasprintf("  %s", label),
+                     path_name(catalog_text(catalog, module)));
+        free(label);
+        if (source_line && line == outline_innermost(outliner, LINE_MINE))
+            add_line(listing, 0, xasprintf("    │ %s", source_line), "");
+    }
 }
 
 void draw_stacks_view(struct canvas *canvas)
 {
-    const struct reply *stacks = &canvas->scene->figures.stacks;
+    const struct figures *figures = &canvas->scene->figures;
+    const struct reply *stacks = &figures->stacks;
     struct rect area = canvas->layout.body;
     int used = draw_kernel_details(
         canvas, (struct rect){area.x, area.y, area.width, MIN(area.height / 3, 4)});
     struct listing listing = {canvas->grid,
                               {area.x + 1, area.y + used, area.width - 2, area.height - used},
                               -canvas->state->scroll};
+    struct outliner outliner = {.catalog = stacks->catalog, .rules = &canvas->state->rules};
     size_t count = REPLY_COUNT(stacks, struct stack_total);
     if (count == 0)
         add_line(&listing, STYLE_DIM, xstrdup("No kernel to show."), "");
@@ -111,8 +114,9 @@ void draw_stacks_view(struct canvas *canvas)
                            format_duration((int64_t)row->total_ns).text,
                            format_count(row->count).text, row->count == 1 ? "" : "es"),
                  "");
-        list_frames(&listing, stacks->catalog, row->stack,
-                    canvas->state->all_frames ? ALL_FRAMES : FOLDED_FRAMES, "  ");
+        outline_stack(&outliner, row->stack);
+        list_frames(&listing, &outliner, i == 0 ? figures->source_line : NULL);
     }
+    outliner_free(&outliner);
     canvas->scroll_limit = MAX(listing.line + canvas->state->scroll - listing.area.height, 0);
 }

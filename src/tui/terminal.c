@@ -8,13 +8,16 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <term.h>
+
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "tui/keys.h"
+
+/* Last, since it makes macros of ordinary words such as `lines`. */
+#include <term.h>
 
 #define FALLBACK_TYPE "xterm-256color"
 

@@ -133,6 +133,7 @@ static void start_snapshot(struct viewer *viewer)
         bool paused = viewer->state.paused;
         viewer->snapshot =
             (struct snapshot){.source = viewer->options.source,
+                              .rules = viewer->options.rules,
                               .from_ns = paused ? scene->from_ns : scene->now_ns - RECENT_NS,
                               .to_ns = paused ? scene->to_ns : scene->now_ns};
         errand_start(&viewer->saving, save, &viewer->snapshot);
@@ -334,13 +335,14 @@ bool viewer_run(const struct viewer_options *options, struct viewer_outcome *out
                 struct error *err)
 {
     static struct viewer viewer; /* a hanging fetch refers to it until the process ends */
-    viewer =
-        (struct viewer){.options = *options,
-                        .signals = watch_signals(),
-                        .wake = eventfd(0, EFD_CLOEXEC),
-                        .state = {.is_replay = options->replay, .can_type = options->job != NULL},
-                        .replay_clock_ns = monotonic_ns(),
-                        .message_until_ns = END_OF_TIME};
+    viewer = (struct viewer){.options = *options,
+                             .signals = watch_signals(),
+                             .wake = eventfd(0, EFD_CLOEXEC),
+                             .state = {.rules = options->rules,
+                                       .is_replay = options->replay,
+                                       .can_type = options->job != NULL},
+                             .replay_clock_ns = monotonic_ns(),
+                             .message_until_ns = END_OF_TIME};
     *outcome = viewer.outcome;
     if (viewer.signals < 0 || viewer.wake < 0)
         return error_set_errno(err, "cannot start the viewer");

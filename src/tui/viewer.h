@@ -2,12 +2,14 @@
 #pragma once
 
 #include "ipc/keeper.h"
+#include "trace/outline.h"
 #include "trace/source.h"
 
 struct viewer_options {
     struct source *source;
     int keyboard;          /* from terminal_find */
     struct job_watch *job; /* if this process started the job; else NULL */
+    struct frame_rules rules;
     bool exit_with_job;
     bool replay;
 };

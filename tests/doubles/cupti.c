@@ -207,6 +207,13 @@ CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+    RETURN_IF_TOLD_TO_FAIL();
+    *nodeId = ((const struct fake_work *)node)->graph_node_id;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId)
 {
     RETURN_IF_TOLD_TO_FAIL();

@@ -79,12 +79,15 @@ uint32_t fake_stream_id(CUcontext context, CUstream handle, bool per_thread)
     return id;
 }
 
-static void capture_node(CUcontext context, CUgraph graph, const struct fake_work *work)
+/* A node's handle is its work's address. */
+static CUpti_GraphData capture_node(CUcontext context, CUgraph graph, const struct fake_work *work)
 {
+    static _Atomic uint64_t last_node_id;
     if (graph->node_count == MAX_GRAPH_NODES)
         exceed_limit("graph nodes");
     struct fake_work *node = &graph->nodes[graph->node_count++];
     *node = *work;
+    node->graph_node_id = ++last_node_id;
     CUpti_GraphData created = {
         .graph = graph, .node = (CUgraphNode)node, .nodeType = CU_GRAPH_NODE_TYPE_MEMCPY};
     if (work->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
@@ -93,6 +96,7 @@ static void capture_node(CUcontext context, CUgraph graph, const struct fake_wor
         created.nodeType = CU_GRAPH_NODE_TYPE_MEMSET;
     CUpti_ResourceData data = {.context = context, .resourceDescriptor = &created};
     fake_tool->on_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
+    return created;
 }
 
 void fake_submit(const struct fake_call *call, CUstream handle, struct fake_work work)
@@ -197,8 +201,12 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
     if (!exec)
         return fake_end_call(&call, CUDA_ERROR_OUT_OF_MEMORY);
     exec->id = ++last_id;
-    for (size_t i = 0; i < hGraph->node_count; i++)
-        capture_node(call.context, &exec->graph, &hGraph->nodes[i]);
+    for (size_t i = 0; i < hGraph->node_count; i++) {
+        CUpti_GraphData clone = capture_node(call.context, &exec->graph, &hGraph->nodes[i]);
+        clone.originalNode = (CUgraphNode)&hGraph->nodes[i];
+        CUpti_ResourceData data = {.context = call.context, .resourceDescriptor = &clone};
+        fake_tool->on_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &data);
+    }
     *phGraphExec = exec;
     return fake_end_call(&call, CUDA_SUCCESS);
 }
@@ -209,7 +217,7 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)
     for (size_t i = 0; i < hGraphExec->graph.node_count; i++) {
         struct fake_work node = hGraphExec->graph.nodes[i];
         node.graph_id = hGraphExec->id;
-        node.graph_node_id = (uint64_t)hGraphExec->id << 32 | i;
+
         fake_submit(&call, hStream, node);
     }
     return fake_end_call(&call, CUDA_SUCCESS);

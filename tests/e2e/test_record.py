@@ -131,3 +131,12 @@ def test_killed_keeper_is_reported(sandbox: Sandbox) -> None:
     assert job.gputop.wait(60) == 1
     job.launch(10)
     assert "keeper was killed" in job.finish().stderr
+
+
+def test_mistyped_command_leaves_the_output_file_alone(sandbox: Sandbox) -> None:
+    kept = sandbox.work / "run.gputop"
+    kept.write_text("a week's run")
+    for program in ("no-such-program", "./no-such-program"):
+        assert sandbox.gputop("record", "-o", kept, "--", program).returncode == 127
+    assert [path.name for path in sandbox.work.iterdir()] == ["run.gputop"]
+    assert kept.read_text() == "a week's run"

@@ -68,7 +68,7 @@ char *ask_report(struct source *source, enum report_style style)
 {
     struct bytes out = {0};
     struct error err;
-    assert_true(report_write(source, style, &out, &err));
+    assert_true(report_write(source, style, &(struct frame_rules){0}, &out, &err));
     bytes_as_text(&out);
     return (char *)out.at;
 }

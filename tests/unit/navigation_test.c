@@ -1,6 +1,7 @@
 #include "answers.h"
 #include "sample.h"
 #include "tui/navigation.h"
+#include "tui/tree_cursor.h"
 
 struct browser {
     struct sample sample;
@@ -43,6 +44,33 @@ static void assert_shows_everything(const struct browser *browser)
     struct status status = ask_status(browser->sample.source);
     assert_int_equal(browser->scene.to_ns, status.events_to_ns);
     assert_in_range(browser->scene.from_ns, status.events_from_ns - 80, status.events_from_ns);
+}
+
+static void assert_selected(const struct browser *browser, const char *label)
+{
+    const struct call_tree *tree = &browser->scene.figures.tree;
+    assert_contains(call_node_label(tree, tree_selected_node(tree, &browser->state)), label);
+}
+
+TEST(a_tree_keeps_its_selection_and_what_was_opened)
+{
+    struct browser browser = browse(1, 5);
+    press(&browser, ACTION_STACKS, 1);
+    press(&browser, ACTION_NEXT_FORM, 2);
+    assert_selected(&browser, "ampere_sgemm");
+    press(&browser, ACTION_RIGHT, 2); /* opens, then enters */
+    assert_selected(&browser, "model::forward");
+    press(&browser, ACTION_UP, 1);
+    press(&browser, ACTION_LEFT, 1);
+    press(&browser, ACTION_DOWN, 1);
+    assert_int_equal(browser.scene.figures.tree.nodes
+                         .at[tree_selected_node(&browser.scene.figures.tree, &browser.state)]
+                         .kind,
+                     NODE_GPU_WORK);
+    press(&browser, ACTION_NEXT_WEIGHT, 2);
+    assert_selected(&browser, "Memcpy HtoD");
+    assert_int_equal(browser.scene.figures.tree.nodes.at[0].weights[WEIGHT_BYTES], 5 * MIB);
+    leave(&browser);
 }
 
 TEST(zoom_halves_around_the_middle_and_stops_at_both_ends)
@@ -141,6 +169,7 @@ TEST(fitting_before_any_work_spans_the_run_and_not_the_epoch)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CASE(a_tree_keeps_its_selection_and_what_was_opened),
         CASE(zoom_halves_around_the_middle_and_stops_at_both_ends),
         CASE(panning_stops_at_the_first_and_last_event),
         CASE(a_pause_holds_the_window_while_time_goes_on),

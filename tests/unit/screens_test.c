@@ -45,6 +45,11 @@ TEST(other_views)
 {
     assert_screen("kernels", (struct view_state){.view = VIEW_KERNELS}, false);
     assert_screen("stacks", (struct view_state){.view = VIEW_STACKS}, false);
+    for (int page = PAGE_TOP_DOWN; page < STACKS_PAGES; page++)
+        assert_screen((const char *[]){"", "top-down", "bottom-up", "flame"}[page],
+                      (struct view_state){.view = VIEW_STACKS, .stacks_page = page}, false);
+    assert_screen("by-line", (struct view_state){.view = VIEW_KERNELS, .grouping = GROUP_BY_LINE},
+                  false);
     assert_screen("output", (struct view_state){.view = VIEW_OUTPUT}, false);
     assert_screen("help", (struct view_state){.mode = MODE_HELP}, false);
 }

@@ -64,6 +64,10 @@ TEST(every_view_fits_every_size)
             assert_layout_is_on_screen(sample.source, &state);
             for (state.view = 0; state.view < VIEW_COUNT; state.view++)
                 assert_fits(render(sample.source, &state), &state);
+            state.view = VIEW_STACKS;
+            for (state.stacks_page = PAGE_TOP_DOWN; state.stacks_page < STACKS_PAGES;
+                 state.stacks_page++)
+                assert_fits(render(sample.source, &state), &state);
             state.view = VIEW_TIMELINE;
             state.is_replay = true;
             state.mode = (enum mode)random_between(MODE_HELP, MODE_TYPING);

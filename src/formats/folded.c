@@ -1,0 +1,49 @@
+#include "formats/folded.h"
+
+#include <inttypes.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+static void put_frame(struct bytes *path, const char *label)
+{
+    size_t start = path->count;
+    text_append_printable(path, label, SIZE_MAX);
+    for (size_t i = start; i < path->count; i++)
+        path->at[i] = path->at[i] == ';' ? ':' : path->at[i];
+}
+
+bool folded_write(struct extract *extract, int fd, const char *name, struct error *err)
+{
+    struct call_tree tree;
+    if (!extract_call_tree(extract, &tree, err))
+        return false;
+    struct bytes out = {0}, path = {0};
+    VECTOR(size_t) ends = {0}; /* of the path, at each depth */
+    uint64_t total_ns = 0, written_us = 0;
+    int depth = 0;
+    for (uint32_t id = 0; (id = call_tree_next(&tree, 0, id, true, &depth));) {
+        const struct call_node *node = &tree.nodes.at[id];
+        vector_reach(&ends, (size_t)depth);
+        path.count = ends.at[depth - 1];
+        bytes_append_text(&path, depth > 1 ? ";" : "");
+        put_frame(&path, call_node_label(&tree, id));
+        ends.at[depth] = path.count;
+        if (node->kind != NODE_GPU_WORK)
+            continue;
+        /* Rounding the running sum, not each line, makes the lines add up. */
+        total_ns += node->weights[WEIGHT_GPU_NS];
+        uint64_t weight_us = (total_ns + 500) / 1000 - written_us;
+        written_us += weight_us;
+        /* The mark also keeps a name that ends in a number from being read as a weight. */
+        if (weight_us > 0)
+            bytes_printf(&out, "%s [GPU] %" PRIu64 "\n", bytes_as_text(&path), weight_us);
+    }
+    bool written =
+        write_all(fd, out.at, out.count) || error_set_errno(err, "cannot write %s", name);
+    vector_free(&out);
+    vector_free(&path);
+    vector_free(&ends);
+    call_tree_free(&tree);
+    return written;
+}

@@ -1,0 +1,24 @@
+#include "python/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct python_layout layouts[] = {
+    {9, {0, 24}, {0, 0}, {24, 32, 104, 0, 0}, {40, 104, 112, 120, 0, 0, 0}, {48, 72}},
+    {10, {48, 24}, {0, 8}, {24, 32, 96, 0, 0}, {40, 104, 112, 120, 0, 0, 0}, {48, 72}},
+    {11, {56, 0}, {8, 16}, {48, 32, 56, 68, 69}, {72, 112, 128, 136, 0, 168, 184}, {48, 72}},
+    {12, {56, 0}, {0, 8}, {8, 0, 56, 0, 70}, {68, 112, 128, 136, 92, 176, 192}, {40, 56}},
+    {13, {0, 72}, {0, 0}, {8, 0, 56, 0, 70}, {68, 112, 128, 136, 92, 184, 200}, {40, 56}},
+    {14, {0, 72}, {0, 0}, {8, 0, 56, 0, 74}, {68, 112, 128, 136, 92, 192, 208}, {40, 56}},
+};
+
+const struct python_layout *python_layout_for(const char *version)
+{
+    if (strncmp(version, "3.", 2) != 0 || strstr(version, "free-threading"))
+        return NULL;
+    long minor = strtol(version + 2, NULL, 10);
+    for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
+        if (layouts[i].minor == minor)
+            return &layouts[i];
+    return NULL;
+}

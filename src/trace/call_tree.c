@@ -1,0 +1,162 @@
+#include "trace/call_tree.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/numbers.h"
+
+struct builder {
+    struct call_tree tree;
+    struct outliner outliner;
+    struct map children; /* by parent and label */
+    struct map labels;   /* by kind of line and frame */
+    VECTOR(struct call_node) path;
+};
+
+static struct call_node line_node(struct builder *builder, const struct outline_line *line)
+{
+    const struct catalog *catalog = builder->outliner.catalog;
+    uint64_t *label = map_slot(&builder->labels, map_key(line->kind, line->frame));
+    if (*label == 0) {
+        char *text = outline_label(catalog, line);
+        *label = catalog_string(builder->tree.strings, *text ? text : "?");
+        free(text);
+    }
+    bool has_source = line->kind == LINE_MINE || line->kind == LINE_LIBRARY;
+    const struct gputop_frame *frame = catalog_frame(catalog, has_source ? line->frame : 0);
+    return (struct call_node){
+        .label = (uint32_t)*label, .kind = line->kind, .file = frame->file, .line = frame->line};
+}
+
+static struct call_node text_node(struct builder *builder, const char *text, uint32_t kind)
+{
+    return (struct call_node){.label = catalog_string(builder->tree.strings, *text ? text : "?"),
+                              .kind = kind};
+}
+
+/* From the root to the work. */
+static void trace_path(struct builder *builder, const struct stack_total *site,
+                       enum tree_shape shape)
+{
+    struct outliner *outliner = &builder->outliner;
+    builder->path.count = 0;
+    outline_stack(outliner, site->stack);
+    if (shape == TREE_BY_LINE || shape == TREE_BY_OPERATOR) {
+        bool by_line = shape == TREE_BY_LINE;
+        const struct outline_line *line =
+            outline_innermost(outliner, by_line ? LINE_MINE : LINE_OPERATOR);
+        vector_push(
+            &builder->path,
+            line ? line_node(builder, line)
+                 : text_node(builder, by_line ? "[no line of yours]" : "[no operator]", LINE_FOLD));
+    } else {
+        for (size_t i = 0; i < outliner->lines.count; i++)
+            vector_push(&builder->path, line_node(builder, &outliner->lines.at[i]));
+    }
+    const struct gputop_op *op = catalog_op(outliner->catalog, site->op);
+    uint32_t name = op->kind == GPUTOP_OP_KERNEL ? op->short_name : op->name;
+    vector_push(&builder->path,
+                text_node(builder, catalog_text(outliner->catalog, name), NODE_GPU_WORK));
+}
+
+static uint32_t descend_to(struct builder *builder, uint32_t parent, struct call_node node)
+{
+    uint64_t *child = map_slot(&builder->children,
+                               map_key(parent, node.label << 1 | (node.kind == NODE_GPU_WORK)));
+    if (*child == 0) {
+        const char *label = catalog_text(builder->tree.strings, node.label);
+        node.parent = parent;
+        node.identity = (hash_number(builder->tree.nodes.at[parent].identity) +
+                         hash_bytes(label, strlen(label))) |
+                        1;
+        node.file = catalog_string(builder->tree.strings,
+                                   catalog_text(builder->outliner.catalog, node.file));
+        *child = builder->tree.nodes.count;
+        vector_push(&builder->tree.nodes, node);
+    }
+    return (uint32_t)*child;
+}
+
+struct ranked {
+    uint64_t weight;
+    const char *label;
+    uint32_t node;
+};
+
+static int lightest_first(const void *a, const void *b)
+{
+    const struct ranked *x = a, *y = b;
+    return x->weight != y->weight ? COMPARE(x->weight, y->weight) : strcmp(y->label, x->label);
+}
+
+static void link_children(struct call_tree *tree, enum weight weight)
+{
+    VECTOR(struct ranked) order = {0};
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        vector_push(&order, (struct ranked){tree->nodes.at[id].weights[weight],
+                                            call_node_label(tree, id), id});
+    vector_sort(&order, lightest_first);
+    for (size_t i = 0; i < order.count; i++) {
+        struct call_node *node = &tree->nodes.at[order.at[i].node];
+        node->next_sibling = tree->nodes.at[node->parent].first_child;
+        tree->nodes.at[node->parent].first_child = order.at[i].node;
+    }
+    vector_free(&order);
+}
+
+struct call_tree call_tree_build(const struct reply *sites, const struct frame_rules *rules,
+                                 enum tree_shape shape, enum weight weight)
+{
+    struct frame_rules folding = *rules; /* operators are found only in folds */
+    folding.all &= shape == TREE_TOP_DOWN || shape == TREE_BOTTOM_UP;
+    struct builder builder = {.tree = {.strings = catalog_new(), .shape = shape, .weight = weight},
+                              .outliner = {.catalog = sites->catalog, .rules = &folding}};
+    vector_push(&builder.tree.nodes, text_node(&builder, "all", LINE_FOLD));
+    for (size_t i = 0; i < REPLY_COUNT(sites, struct stack_total); i++) {
+        const struct stack_total *site = &REPLY_ROWS(sites, struct stack_total)[i];
+        const uint64_t weights[WEIGHTS] = {site->total_ns, site->count, site->bytes};
+        if (weights[weight] == 0)
+            continue;
+        trace_path(&builder, site, shape);
+        size_t length = builder.path.count;
+        for (size_t step = 0, node = 0; step <= length; step++) {
+            for (int w = 0; w < WEIGHTS; w++)
+                builder.tree.nodes.at[node].weights[w] += weights[w];
+            if (step < length)
+                node =
+                    descend_to(&builder, (uint32_t)node,
+                               builder.path.at[shape == TREE_BOTTOM_UP ? length - 1 - step : step]);
+        }
+    }
+    link_children(&builder.tree, weight);
+    outliner_free(&builder.outliner);
+    map_free(&builder.children);
+    map_free(&builder.labels);
+    vector_free(&builder.path);
+    return builder.tree;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    vector_free(&tree->nodes);
+    catalog_free(tree->strings);
+    tree->strings = NULL;
+}
+
+const char *call_node_label(const struct call_tree *tree, uint32_t node)
+{
+    return catalog_text(tree->strings, tree->nodes.at[node].label);
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t top, uint32_t node, bool descend,
+                        int *depth)
+{
+    const struct call_node *nodes = tree->nodes.at;
+    if (descend && nodes[node].first_child) {
+        ++*depth;
+        return nodes[node].first_child;
+    }
+    for (; node != top && !nodes[node].next_sibling; node = nodes[node].parent)
+        --*depth;
+    return node == top ? 0 : nodes[node].next_sibling;
+}
