@@ -14,7 +14,7 @@ test:
 	$(MAKE) SANITIZE=1 test-unit test-e2e
 
 test-programs: test-doubles $(UNIT_TESTS)
-test-doubles: $(DOUBLES) $(CUDA_JOB) $(PLUGINS)
+test-doubles: $(DOUBLES) $(CUDA_JOB) $(PLUGINS) $(BUILD)/tests/jobs/libfuture_python.so
 
 test-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do echo "$$test"; $$test || status=1; done; exit $$status
@@ -50,10 +50,14 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(filter-out %_test.o,$(UNIT_OBJECTS
 	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
 # Two libraries of one shape but for their frames' sizes, so that one can take the other's addresses.
-$(PLUGINS): $(BUILD)/tests/jobs/lib%.so: tests/jobs/plugin/plugin.c
+$(PLUGINS): $(BUILD)/tests/jobs/lib%.so: tests/jobs/plugin/plugin.c | $(BUILD_DEPS)
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) -shared -fPIC -O2 -g -fno-optimize-sibling-calls -DENTRY=$* \
 	    -DFRAME_BYTES=$(if $(filter first,$*),256,2048) $< -o $@
+
+$(BUILD)/tests/jobs/libfuture_python.so: tests/jobs/plugin/future_python.c | $(BUILD_DEPS)
+	@mkdir -p $(@D)
+	$(QUIET)$(CC) -shared -fPIC $< -o $@
 
 # Every supported CPython, from conda-forge, for the tests of Python stacks. Without this they use
 # the versions on PATH, and say which they skipped.

@@ -16,9 +16,11 @@
 #define REFERENCE_TAGS 3
 
 #define PIECE_BYTES 256
+/* So that the walk of the calling thread, which every launch makes, is plain loads. */
+#define INLINE static inline __attribute__((always_inline))
 
 /* What cannot be read is zeros, which ends any walk. */
-static inline void fetch(const struct python *python, uintptr_t address, void *out, size_t size)
+INLINE void fetch(const struct python *python, uintptr_t address, void *out, size_t size)
 {
     if (!python->read)
         memcpy(out, (const void *)address, size);
@@ -26,8 +28,7 @@ static inline void fetch(const struct python *python, uintptr_t address, void *o
         memset(out, 0, size);
 }
 
-static inline uint64_t field(const struct python *python, uintptr_t object, unsigned offset,
-                             size_t size)
+INLINE uint64_t field(const struct python *python, uintptr_t object, unsigned offset, size_t size)
 {
     uint64_t value = 0;
     if (object)
@@ -35,12 +36,12 @@ static inline uint64_t field(const struct python *python, uintptr_t object, unsi
     return value;
 }
 
-static inline uintptr_t pointer(const struct python *python, uintptr_t object, unsigned offset)
+INLINE uintptr_t pointer(const struct python *python, uintptr_t object, unsigned offset)
 {
     return field(python, object, offset, sizeof(uintptr_t));
 }
 
-uintptr_t python_top_frame_slot(const struct python *python, uintptr_t thread_state)
+INLINE uintptr_t top_frame_slot(const struct python *python, uintptr_t thread_state)
 {
     const struct python_layout *layout = python->layout;
     if (layout->thread.frame)
@@ -49,8 +50,13 @@ uintptr_t python_top_frame_slot(const struct python *python, uintptr_t thread_st
     return cframe ? cframe + layout->cframe.frame : 0;
 }
 
+uintptr_t python_top_frame_slot(const struct python *python, uintptr_t thread_state)
+{
+    return top_frame_slot(python, thread_state);
+}
+
 /* False for a frame that Python's own traceback leaves out. */
-static bool read_frame(const struct python *python, uintptr_t address, unsigned owner,
+INLINE bool read_frame(const struct python *python, uintptr_t address, unsigned owner,
                        struct python_frame *frame)
 {
     const struct python_layout *layout = python->layout;
@@ -73,11 +79,11 @@ static bool read_frame(const struct python *python, uintptr_t address, unsigned 
     return true;
 }
 
-size_t python_walk(const struct python *python, uintptr_t thread_state, struct python_frame *frames,
+INLINE size_t walk(const struct python *python, uintptr_t thread_state, struct python_frame *frames,
                    size_t capacity)
 {
     const struct python_layout *layout = python->layout;
-    uintptr_t address = pointer(python, python_top_frame_slot(python, thread_state), 0);
+    uintptr_t address = pointer(python, top_frame_slot(python, thread_state), 0);
     uintptr_t cframe =
         layout->thread.cframe ? pointer(python, thread_state, layout->thread.cframe) : 0;
     size_t count = 0;
@@ -99,6 +105,17 @@ size_t python_walk(const struct python *python, uintptr_t thread_state, struct p
         address = pointer(python, address, layout->frame.previous);
     }
     return count;
+}
+
+size_t python_walk(const struct python *python, uintptr_t thread_state, struct python_frame *frames,
+                   size_t capacity)
+{
+    if (python->read)
+        return walk(python, thread_state, frames, capacity);
+    /* Copies, which writing a frame cannot change, so they are not read again for each. */
+    const struct python_layout layout = *python->layout;
+    const struct python direct = {.layout = &layout, .code_type = python->code_type};
+    return walk(&direct, thread_state, frames, capacity);
 }
 
 struct contents {
@@ -127,11 +144,13 @@ static struct contents line_table(const struct python *python, uintptr_t code)
 
 static uint64_t hash_contents(const struct python *python, struct contents contents, uint64_t hash)
 {
-    uint8_t piece[PIECE_BYTES];
-    for (size_t done = 0; done < MIN(contents.size, MIB); done += sizeof piece) {
-        size_t size = MIN(contents.size - done, sizeof piece);
-        fetch(python, contents.address + done, piece, size);
-        hash = hash_number(hash) + hash_bytes(piece, size);
+    uint8_t copy[PIECE_BYTES];
+    for (size_t done = 0; done < MIN(contents.size, MIB); done += sizeof copy) {
+        size_t size = MIN(contents.size - done, sizeof copy);
+        const void *piece = (const void *)(contents.address + done);
+        if (python->read)
+            fetch(python, (uintptr_t)piece, copy, size);
+        hash = hash_number(hash) + hash_bytes(python->read ? copy : piece, size);
     }
     return hash;
 }

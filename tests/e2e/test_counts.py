@@ -1,6 +1,7 @@
 """What the job did is exactly what is recorded."""
 
 import json
+import re
 import signal
 from collections import Counter
 
@@ -58,7 +59,8 @@ def test_work_is_tied_to_the_function_that_launched_it(
     for work in trace.spans("kernel", "gpu_memcpy", "gpu_memset"):
         call = calls[work.args["correlation"]]
         assert call.start_ns <= work.start_ns
-        found[short.get(work.name, work.name), call.name, call.args["caller"]] += 1
+        function = call.args["caller"].partition(" (")[0]
+        found[short.get(work.name, work.name), call.name, function] += 1
     assert found == {
         ("gemm<128, float>", "cuLaunchKernel", "kernel_try_launch"): 20,
         ("relu", "cuLaunchKernel", "kernel_try_launch"): 10,
@@ -83,7 +85,8 @@ def test_launch_shapes_and_flags(sandbox: Sandbox, known: Recorded) -> None:
     assert (gemm["registers per thread"], gemm["shared memory"]) == (32, 3072)
     assert {k.name for k in trace.spans("kernel") if k.args["graph id"]} == {"replayed()"}
     calls = [span.args for span in trace.spans("cuda_driver")]
-    assert [call["caller"] for call in calls if "failed" in call] == ["fail_to_launch"]
+    (failed,) = (call["caller"] for call in calls if "failed" in call)
+    assert re.fullmatch(r"fail_to_launch \(known_work\.c:\d+\)", failed)
     assert sum("captured" in call for call in calls) == 4
 
 

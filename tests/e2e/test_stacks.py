@@ -28,12 +28,12 @@ def python(request: pytest.FixtureRequest) -> str:
     pytest.skip(f"Python {version} is not installed; see `make test-pythons`")
 
 
-def record(sandbox: Sandbox, *command: str | Path) -> Recorded:
+def record(sandbox: Sandbox, *command: str | Path, preload: Path | str = "") -> Recorded:
     """A sanitized collector needs its runtime loaded first, into a Python that was not."""
     needed = sandbox.output_of(["ldd", BUILD / "lib/gputop/libgputop.so"])
-    settings = [f"LD_PRELOAD={path}" for path in re.findall(r"/\S*libasan\S*", needed)]
+    libraries = " ".join([*re.findall(r"/\S*libasan\S*", needed), str(preload)])
     options = f"ASAN_OPTIONS={sandbox.env['ASAN_OPTIONS']}:detect_leaks=0"
-    recorded = sandbox.record("env", *settings, options, *command)
+    recorded = sandbox.record("env", f"LD_PRELOAD={libraries}", options, *command)
     assert recorded.status == 0, recorded.stderr
     return recorded
 
@@ -74,6 +74,13 @@ def test_libraries_that_come_and_go_keep_their_own_lines(sandbox: Sandbox, pytho
         ]
         mine = [frame for frame in stacks[f"k{index}"] if not frame.startswith("[")]
         assert mine == [*outer, *native, launch]
+
+
+def test_unknown_interpreter_gives_native_stacks_and_says_so(sandbox: Sandbox) -> None:
+    future = CUDA_JOB.with_name("libfuture_python.so")
+    recorded = record(sandbox, CUDA_JOB, "known", "1", preload=future)
+    assert re.search(r"Stacks are native only: .* runs 3\.99\.0", recorded.stderr)
+    assert any("backward_pass (" in frame for frame in by_kernel(sandbox, recorded)["gradient"])
 
 
 def test_stripped_library_shows_as_library_and_offset(sandbox: Sandbox) -> None:
