@@ -1,5 +1,7 @@
 #include "hub/linker.h"
 
+#include "base/numbers.h"
+
 static struct call *add(struct linker *linker, const struct call *call)
 {
     if (linker->calls.count >= MAX_CALLS) {
@@ -30,6 +32,7 @@ void linker_close(struct linker *linker, const struct call *call)
     if (!call->awaited || known->answered || known->awaited)
         return;
     known->awaited = true;
+    linker->has_graphs |= known->may_be_empty = call->may_be_empty;
     linker->unanswered++;
     /* If it was open for long, later calls have been passed over since. */
     uint64_t newest = linker->calls.count - 1;
@@ -52,8 +55,27 @@ const struct call *linker_answer(struct linker *linker, uint32_t correlation, bo
     return call;
 }
 
+/* A stream runs its work in order, so a graph that later work has overtaken had none. */
+static void excuse_empty_graphs(struct linker *linker)
+{
+    struct map overtaken = {0}; /* by stream */
+    uint64_t first = MAX(linker->first_awaited, calls_oldest(&linker->calls));
+    for (uint64_t number = linker->calls.count; number-- > first;) {
+        struct call *call = calls_at(&linker->calls, number);
+        if (call->answered && call->lane) {
+            *map_slot(&overtaken, call->lane) = 1;
+        } else if (call->awaited && call->may_be_empty && map_get(&overtaken, call->lane)) {
+            call->awaited = false;
+            linker->unanswered--;
+        }
+    }
+    map_free(&overtaken);
+}
+
 static void skip_answered(struct linker *linker)
 {
+    if (linker->has_graphs)
+        excuse_empty_graphs(linker);
     if (linker->first_awaited < calls_oldest(&linker->calls))
         linker->first_awaited = calls_oldest(&linker->calls);
     while (linker->first_awaited < linker->calls.count &&
@@ -98,6 +120,7 @@ void linker_list_pending(struct linker *linker, struct bytes *rows)
 
 uint64_t linker_finish(struct linker *linker)
 {
+    skip_answered(linker);
     uint64_t unanswered = linker->unanswered;
     calls_free(&linker->calls);
     *linker = (struct linker){0};

@@ -169,6 +169,7 @@ void process_add_call(struct processes *processes, struct process *process,
         struct call call = as_call(event, launched);
         call.awaited = !(op->flags & GPUTOP_OP_FAILED) &&
                        (op->task == GPUTOP_TASK_LAUNCH || op->task == GPUTOP_TASK_GRAPH_LAUNCH);
+        call.may_be_empty = op->task == GPUTOP_TASK_GRAPH_LAUNCH;
         linker_close(&process->linker, &call);
     }
     recorder_add(processes->recorder, event);

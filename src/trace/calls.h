@@ -17,6 +17,7 @@ struct call {
     uint32_t stack;
     uint32_t lane, op; /* whatever the table's user needs to know of the call */
     bool awaited;      /* its work has not been heard of */
+    bool may_be_empty; /* a graph, which need not hold any GPU work */
     bool answered;     /* some of it has */
     uint32_t older;    /* private: how far back the previous call with the same hash is, or 0 */
 };

@@ -60,7 +60,9 @@ static void draw_flame_frame(const struct canvas *canvas, uint32_t id, struct re
 {
     const struct call_tree *tree = &canvas->scene->figures.tree;
     uint32_t kind = tree->nodes.at[id].kind;
-    unsigned style = (kind == LINE_MINE ? COLOR_WARNING : line_style(kind)) | STYLE_REVERSE;
+    unsigned style = STYLE_REVERSE | (kind == LINE_MINE               ? COLOR_WARNING
+                                      : line_style(kind) == STYLE_DIM ? COLOR_CALL
+                                                                      : line_style(kind));
     const char *label = call_node_label(tree, id);
     place.width -= place.width > 1; /* a gap, so that neighbours differ without colour */
     grid_fill(canvas->grid, place, L'█', style & ~STYLE_REVERSE);

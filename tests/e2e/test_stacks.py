@@ -1,5 +1,6 @@
 """Each launch's stack: Python and native frames in order, and whose code they are."""
 
+import itertools
 import re
 import shutil
 import subprocess
@@ -58,7 +59,7 @@ def test_python_frames_equal_its_own_traceback(sandbox: Sandbox, python: str) ->
     assert {kernel: python_frames(frames) for kernel, frames in stacks.items()} == expected
     for frames in stacks.values():
         # Each run of Python frames comes right after the native frame that interprets it.
-        for before, frame in zip(frames, frames[1:], strict=False):
+        for before, frame in itertools.pairwise(frames):
             if PYTHON_FRAME.search(frame) and not PYTHON_FRAME.search(before):
                 assert before.startswith("_PyEval_EvalFrameDefault"), frames
 
@@ -83,12 +84,19 @@ def test_unknown_interpreter_gives_native_stacks_and_says_so(sandbox: Sandbox) -
     assert any("backward_pass (" in frame for frame in by_kernel(sandbox, recorded)["gradient"])
 
 
-def test_stripped_library_shows_as_library_and_offset(sandbox: Sandbox) -> None:
+def test_native_frames_equal_another_unwinders(sandbox: Sandbox) -> None:
+    """The job is stripped, so that its frames show as its name and an offset."""
     job = sandbox.work / "stripped"
     subprocess.run(["strip", "-o", job, CUDA_JOB], check=True)
-    stacks = folded_stacks(sandbox, sandbox.record(job, "known", "1").path)
-    assert stacks
-    assert all(re.fullmatch(r"stripped\+0x[0-9a-f]+", stack.frames[-2]) for stack in stacks)
+    recorded = sandbox.record(job, "backtraces")
+    stacks = by_kernel(sandbox, recorded, "--frames", "all")
+    launches = [line.split() for line in recorded.stdout.splitlines()[:-1]]
+    assert len(launches) == len(stacks) == 20
+    for kernel, *callers in launches:
+        theirs = [frame for frame in reversed(callers) if frame.startswith("stripped+")]
+        ours = [frame for frame in stacks[kernel] if frame.startswith("stripped+")]
+        # Ours go on through launch, kernel_launch and kernel_try_launch.
+        assert ours[:-3] == theirs
 
 
 def test_graph_kernels_show_their_capture_under_their_replay(sandbox: Sandbox) -> None:

@@ -1,4 +1,5 @@
 /* cuda_job.c: a job for the driver double. Each scenario prints the work it did as a JSON line. */
+#include "backtraces.h"
 #include "known_work.h"
 #include "tally.h"
 
@@ -357,6 +358,13 @@ static void *confined_thread(void *finished)
     return NULL;
 }
 
+static void backtraces(char **arguments)
+{
+    start_cuda();
+    launch_with_backtraces(context, module);
+    CHECK(cuCtxSynchronize());
+}
+
 static void confined(char **arguments)
 {
     static sem_t finished;
@@ -382,6 +390,7 @@ static const struct scenario {
     {"long", long_kernel, 2, "MS N: one long kernel with N short ones behind it"},
     {"unfinished", unfinished, 1, "N: a batch, then exit with N uncounted kernels queued"},
     {"storm", storm, 2, "N THREADS: N tiny kernels in all, as fast as possible"},
+    {"backtraces", backtraces, 0, "20 kernels, each printed with its callers"},
     {"confined", confined, 0, "100 kernels, with system calls forbidden after the first"},
     {"fork-after", fork_after, 0, "a batch, a child that just exits, a batch"},
     {"fork-before", fork_before, 0, "a batch in each of two processes"},

@@ -24,6 +24,24 @@ static struct pending pending_on(struct linker *linker, uint32_t stream)
     return found;
 }
 
+TEST(a_graph_with_no_work_is_not_awaited_once_overtaken)
+{
+    struct linker linker = {0};
+    for (uint32_t stream = 1; stream <= 2; stream++) {
+        struct call graph = launch(stream, stream);
+        graph.may_be_empty = true;
+        linker_close(&linker, &graph);
+    }
+    close_launch(&linker, 3, 1);
+    close_launch(&linker, 4, 1);
+    assert_int_equal(pending_on(&linker, 1).count, 3);
+    linker_answer(&linker, 4, true);
+    assert_int_equal(pending_on(&linker, 1).count, 1); /* a kernel is always awaited */
+    assert_int_equal(pending_on(&linker, 2).count, 1);
+    linker_answer(&linker, 1, true); /* held back, after all */
+    assert_int_equal(linker_finish(&linker), 2);
+}
+
 TEST(pending_launches_agree_with_a_list)
 {
     enum {
@@ -118,6 +136,7 @@ TEST(a_kernel_that_outlived_its_call_is_not_untimed)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CASE(a_graph_with_no_work_is_not_awaited_once_overtaken),
         CASE(pending_launches_agree_with_a_list),
         CASE(all_kernels_of_a_graph_find_their_launch),
         CASE(a_copy_is_linked_but_never_waited_for),
