@@ -41,6 +41,8 @@ static int choose_window(const struct arguments *arguments, const struct reply *
         return fail_usage(arguments, "'%s' is neither a time (90s, 1.5m) nor a share (25%%)", bad);
     if (extract->from_ns >= extract->to_ns)
         return fail_usage(arguments, "--from must come before --to");
+    if (!arguments->from && !arguments->to && !export_needs_events(arguments->output))
+        return EXIT_SUCCESS;
     if (status->complete_from_ns && status->events_to_ns == 0)
         return fail("%s has only its summary left, which holds no events; `gputop report` reads it",
                     arguments->words[0]);

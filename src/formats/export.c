@@ -15,12 +15,13 @@
 static const struct format {
     const char *extension;
     bool (*write)(struct extract *extract, int fd, const char *name, struct error *err);
+    bool needs_events;
 } formats[] = {
-    {RECORDING_EXTENSION, recording_export},
-    {".json", chrome_json_write},
-    {".json.gz", chrome_json_write_gzip},
-    {".folded", folded_write},
-    {".svg", flame_svg_write},
+    {RECORDING_EXTENSION, recording_export, true},
+    {".json", chrome_json_write, true},
+    {".json.gz", chrome_json_write_gzip, true},
+    {".folded", folded_write, false},
+    {".svg", flame_svg_write, false},
 };
 
 static const struct format *find_format(const char *path, struct error *err)
@@ -41,6 +42,13 @@ static const struct format *find_format(const char *path, struct error *err)
 bool export_check_path(const char *path, struct error *err)
 {
     return find_format(path, err) != NULL;
+}
+
+bool export_needs_events(const char *path)
+{
+    struct error ignored;
+    const struct format *format = find_format(path, &ignored);
+    return format && format->needs_events;
 }
 
 static bool move_into_place(const char *partial, const char *path, enum existing_file existing)

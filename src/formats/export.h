@@ -6,6 +6,9 @@
 /* False, with the extensions that there are in err, if no format has the path's. */
 bool export_check_path(const char *path, struct error *err);
 
+/* Other formats are made from totals, which cover the whole run even where its events are gone. */
+bool export_needs_events(const char *path);
+
 enum existing_file {
     REPLACE_EXISTING,
     KEEP_EXISTING

@@ -15,6 +15,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "formats/chunk.h"
+#include "formats/export.h"
 #include "hub/hub.h"
 #include "ipc/keeper.h"
 #include "trace/remote.h"
@@ -96,7 +97,7 @@ static void become_hub(const struct plan *plan)
 
     const struct launch_options *options = plan->options;
     bool exports = plan->output && plan->fds[RECORDING] < 0;
-    bool keeps_all = plan->output && !options->max_bytes;
+    bool keeps_all = plan->output && export_needs_events(plan->output) && !options->max_bytes;
     hub_run(&(struct hub_options){.job = plan->job,
                                   .start_ns = plan->start_ns,
                                   .listener = plan->fds[LISTENER],

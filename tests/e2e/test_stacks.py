@@ -170,6 +170,12 @@ def test_folded_weights_add_up_to_the_gpu_time(sandbox: Sandbox, known: Recorded
     assert sum(stack.microseconds for stack in stacks) == (total_ns + 500) // 1000
 
 
+def test_summary_is_enough_for_a_flame_graph(sandbox: Sandbox) -> None:
+    recorded = sandbox.record(CUDA_JOB, "known", "2")
+    (summary,) = sandbox.state.glob("gputop/*.gputop")
+    assert folded_stacks(sandbox, summary) == folded_stacks(sandbox, recorded.path) != []
+
+
 def test_names_stay_text_in_a_flame_graph(sandbox: Sandbox) -> None:
     recorded = sandbox.record(CUDA_JOB, "names")
     sandbox.output_of([GPUTOP, "convert", recorded.path, "-o", "out.svg"])
