@@ -19,16 +19,15 @@ bool folded_write(struct extract *extract, int fd, const char *name, struct erro
     if (!extract_call_tree(extract, &tree, err))
         return false;
     struct bytes out = {0}, path = {0};
-    VECTOR(size_t) ends = {0}; /* of the path, at each depth */
+    size_t *ends = xcalloc(tree.nodes.count, sizeof *ends); /* of each node's path */
     uint64_t total_ns = 0, written_us = 0;
     int depth = 0;
     for (uint32_t id = 0; (id = call_tree_next(&tree, 0, id, true, &depth));) {
         const struct call_node *node = &tree.nodes.at[id];
-        vector_reach(&ends, (size_t)depth);
-        path.count = ends.at[depth - 1];
+        path.count = ends[node->parent];
         bytes_append_text(&path, depth > 1 ? ";" : "");
         put_frame(&path, call_node_label(&tree, id));
-        ends.at[depth] = path.count;
+        ends[id] = path.count;
         if (node->kind != NODE_GPU_WORK)
             continue;
         /* Rounding the running sum, not each line, makes the lines add up. */
@@ -43,7 +42,7 @@ bool folded_write(struct extract *extract, int fd, const char *name, struct erro
         write_all(fd, out.at, out.count) || error_set_errno(err, "cannot write %s", name);
     vector_free(&out);
     vector_free(&path);
-    vector_free(&ends);
+    free(ends);
     call_tree_free(&tree);
     return written;
 }

@@ -34,7 +34,7 @@ static bool matches_any(const char *const *globs, size_t count, const char *text
 static bool is_library_path(const char *path)
 {
     static const char *const places[] = {
-        "*" PACKAGES "*", "*/lib/python3*", "*/lib64/python3*", "/usr/lib*", "/lib/*", "/lib64/*",
+        "*-packages/*", "*/lib/python3*", "*/lib64/python3*", "/usr/lib*", "/lib/*", "/lib64/*",
         "/usr/include/*", "/usr/local/lib*", "/usr/local/cuda*", "/usr/local/nvidia/*",
         "*conda*/lib/lib*", "*forge*/lib/lib*", "/opt/nvidia/*", "/opt/cuda/*",
         /* Code that the interpreter or a compiler makes up. */
