@@ -13,7 +13,9 @@ enum owner {
     OWNER_UNKNOWN,
     OWNER_USER,
     OWNER_LIBRARY,
-    OWNER_HIDDEN
+    OWNER_HIDDEN,
+    /* Code from a string: the user's if given with -c, but generated if some file ran it. */
+    OWNER_OF_STRING,
 };
 
 void outliner_free(struct outliner *outliner)
@@ -77,7 +79,9 @@ static enum owner find_owner(const struct outliner *outliner, uint32_t id)
     if (any_pattern_fits(outliner->rules->hide, texts))
         return OWNER_HIDDEN;
     if (frame->kind == GPUTOP_FRAME_PYTHON) {
-        /* What pip puts in bin/, and the line that starts a worker, only call into a package. */
+        if (strcmp(file, "<string>") == 0)
+            return OWNER_OF_STRING;
+        /* What pip puts in bin/ only calls into a package. */
         bool is_starter = (strstr(file, "/bin/") && !strchr(path_name(file), '.'));
         return is_starter || is_library_path(file) ? OWNER_LIBRARY : OWNER_USER;
     }
@@ -117,12 +121,10 @@ static const char *started_package(struct outliner *outliner)
     const char *package = NULL;
     for (size_t i = 0; i < outliner->frames.count; i++) {
         uint32_t frame = outliner->frames.at[i];
-        const struct gputop_frame *definition = catalog_frame(outliner->catalog, frame);
-        if (definition->kind != GPUTOP_FRAME_PYTHON)
+        if (!is_python(outliner->catalog, frame))
             continue;
-        /* A worker is started by a line given with -c, which is no more the user's. */
-        if (owner_of(outliner, frame) == OWNER_USER &&
-            strcmp(catalog_text(outliner->catalog, definition->file), "<string>") != 0)
+
+        if (owner_of(outliner, frame) == OWNER_USER)
             return NULL;
         if (owner_of(outliner, frame) == OWNER_LIBRARY && package_of(outliner->catalog, frame))
             package = package_of(outliner->catalog, frame);
@@ -159,9 +161,10 @@ static void fold(struct outliner *outliner, uint32_t frame, uint32_t *operator_f
     if (count == 0 || outliner->lines.at[count - 1].kind != LINE_FOLD)
         vector_push(&outliner->lines, (struct outline_line){.kind = LINE_FOLD, .frame = frame});
     struct outline_line *line = &outliner->lines.at[outliner->lines.count - 1];
+    bool is_outermost = outliner->lines.count == 1 || line[-1].kind == LINE_JOINT;
     line->folded++;
     if (!package_of(outliner->catalog, line->frame) &&
-        (!is_interpreter(outliner->catalog, frame) || outliner->lines.count == 1))
+        (!is_interpreter(outliner->catalog, frame) || is_outermost))
         line->frame = frame;
     if (is_operator(outliner->catalog, frame))
         *operator_frame = frame;
@@ -187,13 +190,16 @@ void outline_stack(struct outliner *outliner, uint32_t stack)
         vector_push(&outliner->frames, frame);
     const char *started = started_package(outliner);
     uint32_t operator_frame = 0;
+    bool under_a_file = false;
     for (size_t i = outliner->frames.count; i-- > 0;) {
         uint32_t frame = outliner->frames.at[i],
                  kind = catalog_frame(outliner->catalog, frame)->kind;
-        enum line_kind line = kind == GPUTOP_FRAME_JOINT || kind == GPUTOP_FRAME_TRUNCATED
-                                  ? LINE_JOINT
-                              : is_mine(outliner, frame, started) ? LINE_MINE
-                                                                  : LINE_LIBRARY;
+        bool from_string = owner_of(outliner, frame) == OWNER_OF_STRING;
+        under_a_file |= kind == GPUTOP_FRAME_PYTHON && !from_string;
+        enum line_kind line =
+            kind == GPUTOP_FRAME_JOINT || kind == GPUTOP_FRAME_TRUNCATED          ? LINE_JOINT
+            : is_mine(outliner, frame, started) || (from_string && !under_a_file) ? LINE_MINE
+                                                                                  : LINE_LIBRARY;
         if (line == LINE_LIBRARY && !outliner->rules->all) {
             fold(outliner, frame, &operator_frame);
         } else {

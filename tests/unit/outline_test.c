@@ -79,7 +79,8 @@ TEST(compiled_code_and_workers_reach_their_owner)
 {
     assert_owned_text(outline(&usual, FRAMES(PYTHON("step", "/home/me/train.py"),
                                              PYTHON("call", "/tmp/torchinductor_me/ab/cabc.py"),
-                                             PYTHON("run", PACKAGES "triton/runtime/jit.py"))),
+                                             PYTHON("run", PACKAGES "triton/runtime/jit.py"),
+                                             PYTHON("launcher", "<string>"))),
                       "step (train.py:7);[triton]");
     assert_owned_text(
         outline(&usual, FRAMES(PYTHON("<module>", "<string>"),
