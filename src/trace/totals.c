@@ -65,29 +65,19 @@ void totals_add(struct totals *totals, const struct gputop_event *event)
     add_to_bucket(totals, map_key(event->op, bucket_of(duration)), 1);
 }
 
-void totals_merge(struct totals *totals, const struct totals *more)
-{
-    totals_import(totals, more, NULL, true);
-}
-
-static uint32_t translated(struct import *import, enum gputop_definition kind, uint32_t id)
-{
-    return import ? import_definition(import, kind, id) : id;
-}
-
 void totals_import(struct totals *totals, const struct totals *more, struct import *import,
                    bool with_stacks)
 {
     for (size_t i = 0; i < more->tallies.count; i++) {
         struct tally tally = more->tallies.at[i];
-        tally.op = translated(import, GPUTOP_DEF_OP, tally.op);
-        tally.stack = with_stacks ? translated(import, GPUTOP_DEF_STACK, tally.stack) : 0;
+        tally.op = import_definition(import, GPUTOP_DEF_OP, tally.op);
+        tally.stack = with_stacks ? import_definition(import, GPUTOP_DEF_STACK, tally.stack) : 0;
         add_tally(totals, &tally);
     }
     for (size_t i = 0; i < more->buckets.capacity; i++) {
         struct map_entry entry = more->buckets.entries[i];
         if (entry.value) {
-            uint32_t op = translated(import, GPUTOP_DEF_OP, entry.key >> 32);
+            uint32_t op = import_definition(import, GPUTOP_DEF_OP, entry.key >> 32);
             add_to_bucket(totals, map_key(op, (uint32_t)entry.key), entry.value);
         }
     }

@@ -21,7 +21,6 @@ struct totals {
 void totals_free(struct totals *totals);
 /* Ignores a counter's reading. */
 void totals_add(struct totals *totals, const struct gputop_event *event);
-void totals_merge(struct totals *totals, const struct totals *more);
 /* Adds `more`, translating its ops and, unless they are to be left out, its stacks. */
 void totals_import(struct totals *totals, const struct totals *more, struct import *import,
                    bool with_stacks);

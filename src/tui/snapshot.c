@@ -64,19 +64,19 @@ void snapshot_save(struct snapshot *snapshot)
                               .to_ns = snapshot->to_ns};
     struct error err;
     char *path = NULL;
+    bool saved;
     do {
         free(path);
         path = unused_path();
-        snapshot->saved = export_to(path, KEEP_EXISTING, &extract, &err);
-    } while (!snapshot->saved && errno == EEXIST);
+        saved = export_to(path, KEEP_EXISTING, &extract, &err);
+    } while (!saved && errno == EEXIST);
 
     bool is_partial = extract.is_partial || complete_from_ns > MAX(snapshot->from_ns, 0);
     snapshot->outcome =
-        !snapshot->saved
-            ? xasprintf("Not saved: %s", err.text)
-            : xasprintf("Saved %s with %s kernel%s%s%s. Open it at ui.perfetto.dev.", path,
-                        format_count(extract.kernels).text, plural(extract.kernels),
-                        outstanding ? ", without those that were still queued or running" : "",
-                        is_partial ? "; part of the window was no longer at hand" : "");
+        !saved ? xasprintf("Not saved: %s", err.text)
+               : xasprintf("Saved %s with %s kernel%s%s%s. Open it at ui.perfetto.dev.", path,
+                           format_count(extract.kernels).text, plural(extract.kernels),
+                           outstanding ? ", without those that were still queued or running" : "",
+                           is_partial ? "; part of the window was no longer at hand" : "");
     free(path);
 }

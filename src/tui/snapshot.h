@@ -9,7 +9,6 @@ struct snapshot {
     int64_t from_ns, to_ns;
     struct frame_rules rules;
 
-    bool saved;
     char *outcome; /* where it is, or why it is not; the caller frees it */
 };
 
