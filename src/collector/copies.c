@@ -59,20 +59,11 @@ static bool has_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Proton loads its own CUPTI and calls it at once, too soon for the sender to notice. The driver
- * serves only one copy, so it gets ours if that will do. It finds CUPTI's path by the address of
- * one function, which it follows with another that we see. */
+/* Proton loads its own CUPTI and calls it at once, too soon for the sender to notice. It finds
+ * CUPTI's path by the address of one function, which it follows with another that we see. */
 static void *dlsym_for_proton(void *library, const char *name)
 {
-    static _Atomic(void *) given; /* for the second copy: decided once, so that they never mix */
     copies_look();
-    if (library && library == second_copy) {
-        void *undecided = NULL;
-        if (!given)
-            atomic_compare_exchange_strong(&given, &undecided,
-                                           guests_can_share_first(library) ? first_copy : library);
-        library = given;
-    }
     void *function = dlsym(library, name);
     return strcmp(name, "cuptiUnsubscribe") == 0 ? guests_original(function) : function;
 }
@@ -210,6 +201,8 @@ void copies_look(void)
             take_in(search.path);
         dlerror(); /* the job must not find our failed attempts there */
     }
+    if (entered.has_lock && second_copy)
+        guests_share_first(first_copy, second_copy);
     copies_leave_loader();
     errno = saved_errno;
 }

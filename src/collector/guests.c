@@ -62,6 +62,7 @@ static struct {
     const char *_Atomic lasting_cause;
 } guest;
 static atomic_bool is_first_started; /* by us */
+static atomic_bool is_first_shared;
 
 /* Used in on_NAME, which has the signature of cuptiNAME. The books are kept before the call ends.
  */
@@ -297,9 +298,9 @@ static CUptiResult on_PCSamplingEnable(void *options)
 #define REDIRECT(name) {"cupti" #name, on_##name, &first.name},
 static const struct redirection watched[] = {WATCHED(REDIRECT)};
 
-static void watch(void *library, const struct redirection *all, size_t count)
+static void check_redirection(bool is_whole)
 {
-    if (!redirect_exports(library, all, count))
+    if (!is_whole)
         dictionary_printf(MESSAGE_NOTICE,
                           "This system does not let gputop hand CUPTI over, so a profiler inside "
                           "the job may get no GPU events. Use --dormant for such a run.");
@@ -307,7 +308,7 @@ static void watch(void *library, const struct redirection *all, size_t count)
 
 void guests_watch(void *library)
 {
-    watch(library, watched, COUNT_OF(watched));
+    check_redirection(redirect_exports(library, watched, COUNT_OF(watched)));
 }
 
 void guests_note_third_copy(void)
@@ -315,24 +316,28 @@ void guests_note_third_copy(void)
     guest.lasting_cause = OTHER_COPY;
 }
 
-/* The driver serves the copy that came first until that is shut down, though nobody uses it. That
- * can crash other threads' calls, so it is done only where the guest would else be refused. */
-static void shut_down_first_copy(void)
+/* None of the opening calls has more than four arguments, and all go in registers. */
+typedef CUptiResult opening_call(void *, void *, void *, void *);
+
+static CUptiResult call_second(opening_call *function, void *a, void *b, void *c, void *d)
 {
-    static atomic_bool is_done;
-    if (is_first_started && first.Finalize && !guests_are_at_work() && !subscription_has_guest() &&
-        !atomic_exchange(&is_done, true))
-        ((__typeof__(cuptiFinalize) *)first.Finalize)();
+    guest.lasting_cause = OTHER_COPY;
+    turns_begin_guest_call();
+    CUptiResult result = function(a, b, c, d);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && is_first_started)
+        dictionary_printf(MESSAGE_NOTICE,
+                          "The job's own profiler was refused: it brings a newer copy of CUPTI "
+                          "than the one that gputop had started. Use --dormant for such a run.");
+    return finish(result);
 }
 
-/* None of these has more than four arguments, and all go in registers. */
+/* After sharing, these are reached only by an address that dlsym gave before. */
 #define DEFINE_SECOND(name)                                                                        \
     static CUptiResult on_second_##name(void *a, void *b, void *c, void *d)                        \
     {                                                                                              \
-        guest.lasting_cause = OTHER_COPY;                                                          \
-        turns_begin_guest_call();                                                                  \
-        shut_down_first_copy();                                                                    \
-        return finish(((__typeof__(on_second_##name) *)second.name)(a, b, c, d));                  \
+        opening_call *of_first = (void *)on_##name;                                                \
+        return is_first_shared && first.name ? of_first(a, b, c, d)                                \
+                                             : call_second(second.name, a, b, c, d);               \
     }
 OPENING(DEFINE_SECOND)
 
@@ -340,7 +345,7 @@ void guests_watch_second(void *library)
 {
 #define REDIRECT_SECOND(name) {"cupti" #name, on_second_##name, &second.name},
     static const struct redirection opening[] = {OPENING(REDIRECT_SECOND)};
-    watch(library, opening, COUNT_OF(opening));
+    check_redirection(redirect_exports(library, opening, COUNT_OF(opening)));
 }
 
 void guests_note_start(void)
@@ -348,12 +353,19 @@ void guests_note_start(void)
     is_first_started = true;
 }
 
-bool guests_can_share_first(void *second_copy)
+void guests_share_first(void *first_copy, void *second_copy)
 {
+    static bool is_decided;
+    if (is_decided || !is_first_started)
+        return;
+    is_decided = true;
     __typeof__(cuptiGetVersion) *get_version = dlsym(second_copy, "cuptiGetVersion");
     uint32_t version;
-    return is_first_started && !guest.lasting_cause && get_version &&
-           get_version(&version) == CUPTI_SUCCESS && version <= cupti.version;
+    is_first_shared =
+        get_version && get_version(&version) == CUPTI_SUCCESS && version <= cupti.version;
+    if (is_first_shared)
+        check_redirection(redirect_to_namesakes(second_copy, "cupti", first_copy));
+    dlerror();
 }
 
 void *guests_original(void *function)

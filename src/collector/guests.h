@@ -9,9 +9,9 @@ void guests_watch(void *library);
 void guests_watch_second(void *library);
 /* That one cannot be watched, so we leave for good. */
 void guests_note_third_copy(void);
-/* Whether a guest that has yet to use the second copy had better get the first, which we have
- * started, and which can do all that the second can. */
-bool guests_can_share_first(void *second_copy);
+/* The driver serves only the copy that was started first, even after that is shut down. So once we
+ * have started ours, it takes the second's calls too, unless that is newer. Cheap to repeat. */
+void guests_share_first(void *first_copy, void *second_copy);
 /* What a function of the first copy was before it was watched. */
 void *guests_original(void *function);
 
@@ -20,7 +20,7 @@ bool guests_are_at_work(void);
 /* Why CUPTI is not safe to use again in this process, or NULL. */
 const char *guests_lasting_cause(void);
 bool guests_record(CUpti_ActivityKind kind);
-/* Before we first subscribe. */
+/* Once we have subscribed. */
 void guests_note_start(void);
 /* When we register our own buffers. */
 void guests_note_displaced(void);

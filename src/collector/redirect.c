@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MAX_NAMESAKES 1024
 #define PAGE_BYTES ((uintptr_t)getpagesize())
 #if defined(__aarch64__)
 #define IS_IMPORT(type) ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT)
@@ -60,8 +61,9 @@ static bool write_word(uintptr_t *word, uintptr_t value)
 /* A walk over the slots in which an object keeps the addresses of what it calls. */
 struct imports {
     uintptr_t base;
-    const ElfW(Sym) * symbols;
+    ElfW(Sym) * symbols;
     const char *names;
+    const uint32_t *gnu_hash;
     struct {
         const ElfW(Rela) * at, *end;
     } tables[2];
@@ -70,19 +72,22 @@ struct imports {
 
 static struct imports imports_of(uintptr_t base, const ElfW(Dyn) * dynamic)
 {
-    uintptr_t values[DT_NUM] = {0}, relative_count = 0;
+    uintptr_t values[DT_NUM] = {0}, relative_count = 0, gnu_hash = 0;
     for (; dynamic && dynamic->d_tag != DT_NULL; dynamic++) {
         if (dynamic->d_tag > 0 && dynamic->d_tag < DT_NUM)
             values[dynamic->d_tag] = dynamic->d_un.d_val;
         else if (dynamic->d_tag == DT_RELACOUNT)
             relative_count = dynamic->d_un.d_val;
+        else if (dynamic->d_tag == DT_GNU_HASH)
+            gnu_hash = dynamic->d_un.d_val;
     }
     /* The loader has added the base already, unless it could not write there. */
-#define ADDRESS(tag) (values[tag] < base ? values[tag] + base : values[tag])
-    uintptr_t calls = ADDRESS(DT_JMPREL), data = ADDRESS(DT_RELA);
+#define ADDRESS(value) ((value) < base ? (value) + base : (value))
+    uintptr_t calls = ADDRESS(values[DT_JMPREL]), data = ADDRESS(values[DT_RELA]);
     return (struct imports){.base = base,
-                            .symbols = (void *)ADDRESS(DT_SYMTAB),
-                            .names = (void *)ADDRESS(DT_STRTAB),
+                            .symbols = (void *)ADDRESS(values[DT_SYMTAB]),
+                            .names = (void *)ADDRESS(values[DT_STRTAB]),
+                            .gnu_hash = gnu_hash ? (void *)ADDRESS(gnu_hash) : NULL,
                             .tables = {{(void *)calls, (void *)(calls + values[DT_PLTRELSZ])},
                                        {(void *)(data + relative_count * sizeof(ElfW(Rela))),
                                         (void *)(data + values[DT_RELASZ])}}};
@@ -154,15 +159,22 @@ static int find_caller(struct dl_phdr_info *info, size_t size, void *argument)
     return 0;
 }
 
-static bool redirect_callers(struct search *search)
+static bool redirect_callers(const struct redirection *all, size_t count)
 {
+    static struct search search; /* too large for the stack of a thread that is not ours */
+    search = (struct search){.all = all, .count = count, .lowest = UINTPTR_MAX};
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t original = (uintptr_t)*all[i].original;
+        search.lowest = original && original < search.lowest ? original : search.lowest;
+        search.highest = original > search.highest ? original : search.highest;
+    }
     bool is_whole = true;
-    for (; dl_iterate_phdr(find_caller, search); search->objects_seen = 0) {
+    for (; dl_iterate_phdr(find_caller, &search); search.objects_seen = 0) {
         /* This waits for a thread that is still loading it, and would yet change its protection. */
-        void *caller = dlopen(*search->path ? search->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+        void *caller = dlopen(*search.path ? search.path : NULL, RTLD_LAZY | RTLD_NOLOAD);
         struct imports imports = imports_of(map_of(caller)->l_addr, map_of(caller)->l_ld);
         for (uintptr_t *slot; (slot = next_slot(&imports));) {
-            void *replacement = replacement_for(search, *slot);
+            void *replacement = replacement_for(&search, *slot);
             is_whole &= !replacement || write_word(slot, (uintptr_t)replacement);
         }
         if (caller)
@@ -182,18 +194,47 @@ static bool redirect_symbol(const struct redirection *redirection, uintptr_t bas
 
 bool redirect_exports(void *library, const struct redirection *all, size_t count)
 {
-    static struct search search; /* too large for the stack of a thread that is not ours */
-    search = (struct search){.all = all, .count = count, .lowest = UINTPTR_MAX};
     for (size_t i = 0; i < count; i++)
         *all[i].original = dlsym(library, all[i].name);
     bool is_whole = true;
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t original = (uintptr_t)*all[i].original;
-        if (original == 0)
+    for (size_t i = 0; i < count; i++)
+        is_whole &= !*all[i].original || redirect_symbol(&all[i], map_of(library)->l_addr);
+    return redirect_callers(all, count) && is_whole;
+}
+
+/* Only the hash table tells where the symbols end: with the last chain, whose last link is odd. */
+static size_t count_symbols(const uint32_t *table)
+{
+    uint32_t bucket_count = table[0], first_hashed = table[1], filter_words = table[2], last = 0;
+    const uint32_t *buckets = table + 4 + filter_words * (sizeof(ElfW(Addr)) / sizeof *table);
+    for (uint32_t i = 0; i < bucket_count; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    if (last < first_hashed)
+        return first_hashed;
+    while (buckets[bucket_count + last - first_hashed] % 2 == 0)
+        last++;
+    return last + 1;
+}
+
+bool redirect_to_namesakes(void *library, const char *prefix, void *other)
+{
+    static struct redirection all[MAX_NAMESAKES];
+    static void *originals[MAX_NAMESAKES];
+    struct imports tables = imports_of(map_of(library)->l_addr, map_of(library)->l_ld);
+    size_t symbol_count = tables.gnu_hash ? count_symbols(tables.gnu_hash) : 0, count = 0;
+    bool is_whole = symbol_count > 0;
+    for (size_t i = 0; i < symbol_count && count < MAX_NAMESAKES; i++) {
+        ElfW(Sym) *symbol = &tables.symbols[i];
+        const char *name = tables.names + symbol->st_name;
+        void *namesake = NULL;
+        if (symbol->st_shndx != SHN_UNDEF && strncmp(name, prefix, strlen(prefix)) == 0)
+            namesake = dlsym(other, name);
+        if (!namesake)
             continue;
-        is_whole &= redirect_symbol(&all[i], map_of(library)->l_addr);
-        search.lowest = original < search.lowest ? original : search.lowest;
-        search.highest = original > search.highest ? original : search.highest;
+        originals[count] = (void *)(tables.base + symbol->st_value);
+        all[count] = (struct redirection){name, namesake, &originals[count]};
+        count++;
+        is_whole &= write_word(&symbol->st_value, (uintptr_t)namesake - tables.base);
     }
-    return redirect_callers(&search) && is_whole;
+    return redirect_callers(all, count) && is_whole;
 }

@@ -14,5 +14,7 @@ struct redirection {
 /* For calls already bound, and for all later bindings and dlsym. It misses addresses that dlsym
  * gave earlier. False if the system refused a change. */
 bool redirect_exports(void *library, const struct redirection *all, size_t count);
+/* Likewise, for each function whose name has this prefix, to its namesake in another library. */
+bool redirect_to_namesakes(void *library, const char *prefix, void *other);
 /* For one library's own calls of a function. */
 void redirect_import(void *library, const char *name, void *replacement);

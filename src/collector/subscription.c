@@ -88,11 +88,6 @@ bool subscription_note_end(CUpti_SubscriberHandle handle)
     return is_known;
 }
 
-bool subscription_has_guest(void)
-{
-    return guest != NULL;
-}
-
 bool subscription_is_in_use(void)
 {
     for (uint32_t id = 0; guest && id < IDS; id++)

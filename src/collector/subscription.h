@@ -20,6 +20,5 @@ void subscription_note_enabled(CUpti_SubscriberHandle handle, bool is_on, uint32
                                uint32_t id);
 /* Returns whether it was that one's. NULL stands for any. */
 bool subscription_note_end(CUpti_SubscriberHandle handle);
-bool subscription_has_guest(void);
 /* Whether it follows the job's calls, and so is at work. */
 bool subscription_is_in_use(void);

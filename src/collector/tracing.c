@@ -88,9 +88,10 @@ static bool subscribe(void)
     if (!subscribed && !lasting_cause && take_turn()) {
         gate_forget_calls();
         chosen_forget_launches();
-        guests_note_start();
         CUptiResult result = callbacks_subscribe();
-        if (!(subscribed = result == CUPTI_SUCCESS))
+        if ((subscribed = result == CUPTI_SUCCESS))
+            guests_note_start();
+        else
             give_up(result);
     }
     return subscribed;

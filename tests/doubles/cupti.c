@@ -184,8 +184,6 @@ CUptiResult cuptiFinalize(void)
 {
     unsubscribe();
     fake_buffers_reset();
-    if (atomic_exchange(&holds_driver, false))
-        fake_driver_is_held = false;
     return CUPTI_SUCCESS;
 }
 

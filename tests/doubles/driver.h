@@ -61,7 +61,7 @@ struct fake_tool {
 /* Never NULL: it does nothing until the CUPTI double is loaded. */
 extern const struct fake_tool *_Atomic fake_tool;
 
-/* The first copy of CUPTI to get a subscriber keeps the others out, until it is finalised. */
+/* The first copy of CUPTI to get a subscriber keeps the others out, for good. */
 extern _Atomic bool fake_driver_is_held;
 extern _Atomic int fake_captures; /* in progress */
 /* The file that FAKE_CUBIN names, which every kernel is in. Its size serves as its checksum. */

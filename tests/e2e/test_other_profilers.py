@@ -151,25 +151,26 @@ def test_long_kernel_does_not_keep_the_profiler_waiting(sandbox: Sandbox) -> Non
     assert job.totals()["untimed"] == 1
 
 
-@pytest.mark.parametrize("cause", ["shut CUPTI down", "another copy"])
-def test_stays_away_where_a_return_is_not_safe(sandbox: Sandbox, cause: str) -> None:
-    if cause == "another copy":
-        copy = shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / "libcupti.so")
-        sandbox.env["PROFILER_CUPTI"] = str(copy)
+def test_stays_away_where_a_return_is_not_safe(sandbox: Sandbox) -> None:
     line = f"before*5 {XLA.profile('theirs*8')} ~900 after*5 {XLA.profile('theirs*3')}"
     job = PhasedJob(sandbox, before_cuda=["@linked", "@loading:locate"])
     assert job.do(line) == run_bare(sandbox, [line])
     assert job.finish_whole() == {"before": 5}
-    assert cause in sandbox.output_of([GPUTOP, "report", job.id])
+    assert "shut CUPTI down" in sandbox.output_of([GPUTOP, "report", job.id])
     assert gap_names(job) == {YIELDED}
 
 
-def test_proton_is_given_the_copy_that_holds_the_driver(sandbox: Sandbox) -> None:
+@pytest.mark.parametrize(
+    ("habits", "early"), [("Proton", ["@proton"]), ("XLA", ["@linked", "@loading:locate"])]
+)
+def test_second_copy_is_served_by_the_one_that_holds_the_driver(
+    sandbox: Sandbox, habits: str, early: list[str]
+) -> None:
     sandbox.env["FAKE_CUPTI_VERSION"] = RESTARTING_CUPTI
     copy = shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / "libcupti.so")
     sandbox.env["PROFILER_CUPTI"] = str(copy)
-    line = f"before*5 {HABITS['Proton'].profile('theirs*8')}"
-    job = PhasedJob(sandbox, before_cuda=["@proton"])
+    line = f"before*5 {HABITS[habits].profile('theirs*8')}"
+    job = PhasedJob(sandbox, before_cuda=early)
     assert job.do(line) == run_bare(sandbox, [line])
     job.wait_until_traced()
     job.do("after*5 sync")
@@ -211,6 +212,22 @@ def test_a_copy_that_ctypes_loads_is_noticed_in_time(sandbox: Sandbox, python: s
     copy = shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / "libcupti.so")
     run = sandbox.record(*sandbox.preloading(), python, "-c", SUBSCRIBES_AT_ONCE, copy)
     assert (run.status, run.stdout) == (0, "0 0\n"), run.stderr
+
+
+@pytest.mark.parametrize(("options", "result"), [([], "39"), (["--dormant"], "0")])
+def test_a_newer_copy_is_refused_with_a_remedy_that_works(
+    sandbox: Sandbox, python: str, options: list[str], result: str
+) -> None:
+    copy = sandbox.work / "libcupti.so"
+    # So it takes its version from another variable.
+    copy.write_bytes(
+        (DOUBLES / "libcupti.so.13").read_bytes().replace(b"CUPTI_VERSION", b"OTHER_VERSION")
+    )
+    sandbox.env["FAKE_OTHER_VERSION"] = "130301"
+    job = [*sandbox.preloading(), python, "-c", SUBSCRIBES_AT_ONCE, copy]
+    run = sandbox.gputop("record", *options, "--", *job)
+    assert (run.returncode, run.stdout.split()[0]) == (0, result), run.stderr
+    assert ("newer copy of CUPTI" in run.stderr) == (result != "0")
 
 
 def test_profiler_that_subscribed_before_cuda_is_left_alone(sandbox: Sandbox) -> None:

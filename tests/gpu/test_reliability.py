@@ -29,7 +29,7 @@ def test_profiler_with_another_copy_of_cupti(sandbox: Sandbox) -> None:
     job = [sys.executable, GPU_PROGRAMS / "second_cupti.py"]
     run = sandbox.record(*job)
     assert (run.status, run.stdout) == (0, "subscribed: 0; launches: 20\n"), run.stderr
-    assert "another copy of CUPTI" in run.stderr
+    assert "another profiler had CUPTI" in run.stderr
 
 
 @pytest.mark.parametrize(("ending", "status"), [("exit", 0), ("_exit", 3), ("kill", 137)])
