@@ -54,7 +54,6 @@ enum option_bit {
 #define OPTION_COUNTERS (1ULL << 35)
 #define OPTION_CUBINS (1ULL << 37)
 #define OPTION_CHIP (1ULL << 38)
-#define OPTION_MAX_LEAK (1ULL << 39)
 
 struct arguments {
     const char *command_name; /* for messages; empty for `gputop -- COMMAND` */
@@ -62,7 +61,7 @@ struct arguments {
     const char *output, *dir, *max_size, *from, *to, *cpu_rate, *buffer, *policy;
     const char *budget, *delay, *duration, *capture_range, *last, *next, *device, *kernel,
         *group_by;
-    const char *snapshot_on, *max_leak;
+    const char *snapshot_on;
     const char *fail_above;
     const char *slurm;
     const char *metrics;

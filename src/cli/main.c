@@ -8,8 +8,7 @@
 #define FRAME_OPTIONS (OPTION_FRAMES | OPTION_HIDE | OPTION_MINE)
 #define CPU_OPTIONS (OPTION_CPU_RATE | OPTION_NO_CPU | OPTION_CPU_ONLY)
 #define TRACING_OPTIONS                                                                            \
-    (OPTION_BUDGET | OPTION_DORMANT | OPTION_DELAY | OPTION_DURATION | OPTION_CAPTURE_RANGE |      \
-     OPTION_MAX_LEAK)
+    (OPTION_BUDGET | OPTION_DORMANT | OPTION_DELAY | OPTION_DURATION | OPTION_CAPTURE_RANGE)
 #define INPUT_OPTIONS                                                                              \
     (OPTION_FROM | OPTION_TO | OPTION_DEVICE | OPTION_KERNEL | OPTION_GROUP_BY | FRAME_OPTIONS)
 #define LAUNCH_OPTIONS                                                                             \
@@ -26,7 +25,7 @@ static const struct command commands[] = {
      OPTION_EXIT | FRAME_OPTIONS | OPTION_SLURM | OPTION_YES | OPTION_DURATION, false},
     {"env", "[OPTIONS]", "for eval: make what starts after it attachable", command_env,
      OPTION_DIR | OPTION_MAX_SIZE | OPTION_BUFFER | OPTION_POLICY | OPTION_BUDGET | OPTION_NO_NVTX |
-         OPTION_CPU_RATE | OPTION_NO_CPU | OPTION_SNAPSHOT_ON | OPTION_MAX_LEAK,
+         OPTION_CPU_RATE | OPTION_NO_CPU | OPTION_SNAPSHOT_ON,
      false},
     {"list", "[--all]", "running and finished jobs on this host", command_list, OPTION_ALL, false},
     {"snapshot", "[JOB|PID] [-o FILE]", "save the last or next seconds of a running job",
@@ -74,8 +73,6 @@ static const struct option_row options[] = {
     {OPTION_CAPTURE_RANGE, "capture-range", "NAME",
      "trace only in this NVTX range, or cudaProfilerApi",
      offsetof(struct arguments, capture_range)},
-    {OPTION_MAX_LEAK, "max-leak", "SIZE", "go dormant once CUPTI has leaked so much (512M)",
-     offsetof(struct arguments, max_leak)},
     {OPTION_SNAPSHOT_ON, "snapshot-on", "WHAT",
      "slow-step,stall[=TIME],crash or none (stall,crash)", offsetof(struct arguments, snapshot_on)},
     {OPTION_PC_SAMPLING, "pc-sampling", NULL, "sample where kernels stall, for 10 s or --duration",

@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "hub/counter_sets.h"
-#include "hub/cupti_leak.h"
 #include "ipc/socket.h"
 
 #define LEAST_BUDGET 0.0001
@@ -61,12 +60,7 @@ static int refuse_contradictions(const struct arguments *arguments)
 int take_tracing_options(const struct arguments *arguments, struct tracing_plan *plan)
 {
     *plan = (struct tracing_plan){.starts_dormant = arguments->given & OPTION_DORMANT,
-                                  .capture_range = arguments->capture_range,
-                                  .max_leak = DEFAULT_MAX_LEAK};
-    if (arguments->max_leak && !parse_size(arguments->max_leak, &plan->max_leak))
-        return fail_usage(arguments,
-                          "--max-leak takes a size such as 4G, or 0 for no bound, not '%s'",
-                          arguments->max_leak);
+                                  .capture_range = arguments->capture_range};
     if (plan->capture_range && strlen(plan->capture_range) > MAX_RANGE_NAME_BYTES)
         return fail_usage(arguments, "--capture-range takes a name of at most %d bytes",
                           (int)MAX_RANGE_NAME_BYTES);

@@ -27,7 +27,6 @@ static _Atomic uint32_t epoch;      /* changes when calls may have gone unseen; 
 static _Atomic uint32_t generation; /* changes whenever a handle may have been freed */
 static atomic_bool fatal_error;
 static _Atomic int64_t slow_ns;
-static _Atomic uint64_t graph_launches;
 
 static uint32_t define_op(const struct driver_call *api, uint32_t flags)
 {
@@ -92,8 +91,6 @@ static uint64_t call_value(struct thread *thread, const struct driver_call *api,
 static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
 {
     struct traced_call *call = &traced[id];
-    if (call->api.task == GPUTOP_TASK_GRAPH_LAUNCH)
-        graph_launches++;
     if (!gate_admit(data->correlationId, call->api.task == GPUTOP_TASK_LAUNCH ||
                                              call->api.task == GPUTOP_TASK_GRAPH_LAUNCH))
         return;
@@ -354,11 +351,6 @@ size_t callbacks_read_open_calls(struct gputop_event *calls, size_t capacity)
 int64_t callbacks_take_slow_ns(void)
 {
     return atomic_exchange(&slow_ns, 0);
-}
-
-uint64_t callbacks_count_graph_launches(void)
-{
-    return graph_launches;
 }
 
 bool callbacks_saw_fatal_error(void)

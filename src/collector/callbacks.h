@@ -14,7 +14,6 @@ void callbacks_mute(void);
 size_t callbacks_read_open_calls(struct gputop_event *calls, size_t capacity);
 /* The time that new stacks have taken since the last call. */
 int64_t callbacks_take_slow_ns(void);
-uint64_t callbacks_count_graph_launches(void);
 /* True once CUPTI has said that it shut itself down. */
 bool callbacks_saw_fatal_error(void);
 /* False if it is not known, as when nothing is traced. Accepts the default streams. */

@@ -14,7 +14,8 @@
 
 #define NEWEST_MAJOR 13
 #define OLDEST_MAJOR 12
-#define OLDEST_VERSION 18 /* 12.1 */
+#define OLDEST_VERSION 18           /* 12.1 */
+#define DEADLOCKS_ON_DISABLE 130000 /* 13.0 before its first update */
 #define MAX_OWN_STREAMS 2048
 
 struct cupti_functions cupti;
@@ -184,7 +185,7 @@ void *cupti_find(const char *name)
 
 bool cupti_can_stop_kernels(void)
 {
-    return cupti.version != CUPTI_THAT_CANNOT_STOP;
+    return cupti.version != DEADLOCKS_ON_DISABLE;
 }
 
 const char *cupti_describe(CUptiResult result)

@@ -44,7 +44,6 @@ static struct {
     uint32_t state;
     size_t open_calls;
     unsigned range_generation;
-    uint64_t graph_launches;
 } told;
 
 /* Pops and ends that found no room. Without them, their ranges would hold all later GPU work. */
@@ -162,13 +161,6 @@ static void queue_cost(uint64_t records)
         unreported_cost_ns = 0;
 }
 
-static void queue_graph_launches(void)
-{
-    uint64_t count = callbacks_count_graph_launches();
-    if (count != told.graph_launches && link_queue(MESSAGE_GRAPH_LAUNCHES, &count, sizeof count))
-        told.graph_launches = count;
-}
-
 static void queue_state(uint32_t state)
 {
     if ((told.generation != link_generation() || told.state != state) &&
@@ -191,7 +183,6 @@ static void gather(void)
     uint64_t events_before = events_since_tick;
     loss.events += activity_read(buffers, queue_events);
     queue_cost(events_since_tick - events_before);
-    queue_graph_launches();
     loss.events += link_take_dropped();
     queue_loss();
 }

@@ -47,17 +47,6 @@ static void measure_burst(struct control *control)
     reply_free(&reply);
 }
 
-static void bound_leak(struct control *control, struct process *process)
-{
-    char *notice = cupti_leak_check(&process->leak, control->schedule.plan.max_leak);
-    /* One notice is enough for ranks that get there together. */
-    if (notice && schedule_mode(&control->schedule) != TRACING_DORMANT) {
-        trace_add_notice(control->targets->processes.trace, notice);
-        schedule_go_dormant(&control->schedule);
-    }
-    free(notice);
-}
-
 void control_tick(struct control *control, int64_t now_ns)
 {
     struct processes *processes = &control->targets->processes;
@@ -72,7 +61,6 @@ void control_tick(struct control *control, int64_t now_ns)
         /* Processes run side by side, so the job is slowed by as much as the worst. */
         cost_ns = MAX(cost_ns, process->cost_ns);
         process->cost_ns = 0;
-        bound_leak(control, process);
         if (is_stopped)
             process->pace = (struct pace){0};
     }

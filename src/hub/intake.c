@@ -153,8 +153,6 @@ static void add_remark(struct intake *intake, enum message_type type, struct cur
     } else if (value) {
         *value = 0;
         trace_set_fact(intake->processes->trace, text, value + 1);
-        if (strcmp(text, "CUPTI") == 0)
-            intake->process->leak.cupti_version = (uint32_t)strtoul(value + 1, NULL, 10);
     }
     free(text);
 }
@@ -387,8 +385,6 @@ bool intake_handle(struct intake *intake, struct message header, struct cursor p
         return true;
     case MESSAGE_IN_RANGE:
         return intake->process->has_been_in_range = true;
-    case MESSAGE_GRAPH_LAUNCHES:
-        return cursor_read(&payload, &intake->process->leak.graph_launches, sizeof(uint64_t));
     case MESSAGE_COST:
         cursor_read(&payload, &cost_ns, sizeof cost_ns);
         intake->process->cost_ns += CLAMP(cost_ns, 0, MOST_COST_NS);

@@ -1,7 +1,6 @@
 /* processes.h: each process of the job that has started CUDA, across its connections. */
 #pragma once
 
-#include "hub/cupti_leak.h"
 #include "hub/gap_edges.h"
 #include "hub/linker.h"
 #include "hub/pace.h"
@@ -22,7 +21,6 @@ struct process {
     struct projections projections;
     VECTOR(struct gputop_event) open_calls;
     int64_t cost_ns; /* reported, and not yet charged to the budget */
-    struct cupti_leak leak;
     struct pace pace;
     struct gap_edges gap_edges;
     bool has_been_in_range;

@@ -83,12 +83,6 @@ void schedule_release(struct schedule *schedule, unsigned lease)
     schedule->holders -= lease == schedule->lease_era;
 }
 
-void schedule_go_dormant(struct schedule *schedule)
-{
-    schedule->plan.starts_dormant = true;
-    schedule_wish(schedule, WISH_TRACING_OFF, &(unsigned){0});
-}
-
 uint32_t schedule_order(const struct schedule *schedule)
 {
     enum tracing_mode mode = schedule_mode(schedule);

@@ -10,8 +10,7 @@ struct tracing_plan {
     bool starts_dormant;
     int64_t delay_ns, duration_ns;
     const char *capture_range;
-    double budget;     /* a share of the job's time */
-    uint64_t max_leak; /* bytes: see cupti_leak.h */
+    double budget; /* a share of the job's time */
 };
 
 /* Times are on the monotonic clock. */
@@ -36,8 +35,6 @@ bool schedule_advance(struct schedule *schedule, int64_t now_ns, bool has_been_i
 /* `lease` is the reader's own, and starts as 0. */
 void schedule_wish(struct schedule *schedule, enum wish wish, unsigned *lease);
 void schedule_release(struct schedule *schedule, unsigned lease);
-/* From now on, as if it had been started so. Earlier wishes end. */
-void schedule_go_dormant(struct schedule *schedule);
 
 enum tracing_mode schedule_mode(const struct schedule *schedule);
 /* Of enum order_flag. */

@@ -22,9 +22,6 @@
 /* A collector numbers its definitions from 1, in one series for all kinds. */
 #define MAX_COLLECTOR_DEFINITIONS (384 * 1024)
 
-/* 13.0 before its first update can deadlock if told to stop recording kernels. */
-#define CUPTI_THAT_CANNOT_STOP 130000
-
 enum message_type {
     /* These two keep their numbers, and the hello its first field, in every version. */
     MESSAGE_HELLO,   /* struct hello: first from every peer */
@@ -66,8 +63,6 @@ enum message_type {
     MESSAGE_CUBIN,     /* struct wire_cubin, then that piece of it */
     MESSAGE_METRIC,    /* struct wire_metric, then its name */
     MESSAGE_INSPECTED, /* last: struct wire_inspected, then what went wrong, with its remedy */
-
-    MESSAGE_GRAPH_LAUNCHES, /* from a collector: uint64_t, all that CUPTI has seen, traced or not */
 };
 
 enum order_flag {

@@ -43,44 +43,6 @@ def test_dormant_job_is_traced_while_a_viewer_is_attached(sandbox: Sandbox) -> N
     assert job.has_started_cupti()
 
 
-def test_a_cupti_that_leaks_is_put_to_rest_each_time(sandbox: Sandbox) -> None:
-    job = PhasedJob(sandbox, "--max-leak", "100K")
-    job.do("replay=450 ~300 still*3 sync replay=50")
-    job.wait_until_untraced()
-    job.do("unseen*5 sync")
-    sandbox.terminal([GPUTOP, "attach"])
-    job.wait_until_traced()
-    job.do("replay=500")
-    job.wait_until_untraced()
-    job.do("unseen*5 sync")
-    counts = job.finish_whole()
-    assert (counts["still"], "unseen" in counts) == (3, False)
-    assert 976 <= counts["replayed"] <= 1000
-    said = sandbox.output_of([GPUTOP, "report", job.id])
-    assert said.count("Tracing went dormant: CUPTI 13.0 leaks with each graph launch") == 2
-
-
-def test_graphs_outside_the_capture_range_leak_too(sandbox: Sandbox) -> None:
-    job = PhasedJob(sandbox, "--max-leak", "100K", "--capture-range", "hot")
-
-    def is_told() -> bool:
-        job.do("+hot inside*1 sync - replay=200")
-        return "Tracing went dormant" in sandbox.output_of([GPUTOP, "report", job.id])
-
-    wait_until(is_told, "the notice")
-    assert list(job.finish_whole()) == ["inside"]
-
-
-@pytest.mark.parametrize(("version", "bound"), [("28", "1K"), ("130300", "1K"), ("130201", "0")])
-def test_tracing_goes_on_without_a_leak_or_a_bound(
-    sandbox: Sandbox, version: str, bound: str
-) -> None:
-    sandbox.env["FAKE_CUPTI_VERSION"] = version
-    job = PhasedJob(sandbox, "--max-leak", bound)
-    job.do("replay=500 ~700 after*3 sync")
-    assert job.finish_whole() == {"replayed": 500, "after": 3}
-
-
 def test_keys_switch_tracing_and_stacks(sandbox: Sandbox) -> None:
     terminal = sandbox.terminal([GPUTOP, "--dormant", "--", CUDA_JOB, "until", "stop"])
     terminal.wait_for_all("dormant", "R trace", "Nothing has been traced yet")

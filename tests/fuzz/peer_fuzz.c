@@ -207,7 +207,6 @@ void fuzz_write_seeds(void)
     message_append(&out, MESSAGE_GAP, &gap, sizeof gap);
     message_append(&out, MESSAGE_COST, &(int64_t){5}, sizeof(int64_t));
     message_append(&out, MESSAGE_STATE, &(uint32_t){GPUTOP_PROCESS_TRACING}, sizeof(uint32_t));
-    message_append(&out, MESSAGE_GRAPH_LAUNCHES, &(uint64_t){5}, sizeof(uint64_t));
     inspect(&out, name);
     for (uint32_t kind = 0; kind <= QUERY_STEP; kind++) {
         struct query query = {SECOND,

@@ -129,24 +129,6 @@ static void capture_graph(long duration_ms)
     stream = NULL;
 }
 
-static void replay_graph(long times)
-{
-    CUgraph graph;
-    CUgraphExec ready;
-    CHECK(cuStreamCreate(&stream, 0));
-    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    launch("replayed", 1, 1000);
-    CHECK(cuStreamEndCapture(stream, &graph));
-    CHECK(cuGraphInstantiateWithFlags(&ready, graph, 0));
-    while (times-- > 0)
-        CHECK(cuGraphLaunch(ready, stream));
-    CHECK(cuStreamSynchronize(stream));
-    CHECK(cuGraphExecDestroy(ready));
-    CHECK(cuGraphDestroy(graph));
-    CHECK(cuStreamDestroy(stream));
-    stream = NULL;
-}
-
 static atomic_bool is_crowded;
 
 static void *keep_launching(void *unused)
@@ -316,7 +298,6 @@ static const struct {
     {"shapes", launch_many_shapes}, {"threads", run_threads}, /* each launches 10 kernels */
     {"crowd", set_crowd},       /* 1 starts threads that keep launching, and 0 ends them */
     {"capture", capture_graph}, /* for so many ms, of the kernel that the crowd launches */
-    {"replay", replay_graph},   /* of one kernel, so many times */
     {"fork", fork_children},    /* while a thread launches 2,000 */
     {"spawn", spawn_child},     /* which launches so many */
     {"exec", start_again},          {"closefds", close_descriptors},
