@@ -2,14 +2,13 @@
  * Usage: replayed_hosts RECORDING RANKS SECONDS SOCKET
  *
  * Each datagram on SOCKET brings a viewer's link. For each line of input it prints what the first
- * link has carried: frames, then bytes in both directions, plain and compressed as by `ssh -C`. */
+ * link has carried: frames, then bytes in both directions, before and after compression. */
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "analysis/audit.h"
 #include "attach/link.h"
@@ -17,6 +16,7 @@
 #include "formats/recording_reader.h"
 #include "import/copy.h"
 #include "ipc/framing.h"
+#include "ipc/packer.h"
 #include "trace/reply_codec.h"
 
 #define MAX_LINKS 1024
@@ -25,8 +25,11 @@
 static struct trace *trace;
 static struct reply account;
 static int64_t epoch_ns;
-static z_stream compressors[2];
-static uint64_t frames, plain_bytes;
+static uint64_t frames, plain_bytes, packed_bytes;
+static struct relay {
+    struct packer *packer;
+    struct bytes packed, received;
+} relays[MAX_LINKS];
 
 static void check(bool is_fine, const char *what)
 {
@@ -92,40 +95,33 @@ static void answer(size_t host, const struct query *query, struct bytes *out)
     reply_free(&reply);
 }
 
-static void count(z_stream *compressor, uint8_t *data, size_t size)
-{
-    uint8_t unwanted[64 * KIB];
-    plain_bytes += size;
-    compressor->next_in = data;
-    compressor->avail_in = (uInt)size;
-    do {
-        compressor->next_out = unwanted;
-        compressor->avail_out = sizeof unwanted;
-        deflate(compressor, Z_PARTIAL_FLUSH);
-    } while (compressor->avail_out == 0);
-}
-
 /* False once the link has ended. */
-static bool serve(size_t host, int link, struct bytes *received)
+static bool serve(size_t host, int link)
 {
-    vector_reserve(received, received->count + 64 * KIB);
-    ssize_t got = read(link, bytes_end(received), 64 * KIB);
+    struct relay *relay = &relays[host];
+    relay->packer = relay->packer ? relay->packer : packer_new();
+    vector_reserve(&relay->packed, relay->packed.count + 64 * KIB);
+    ssize_t got = read(link, bytes_end(&relay->packed), 64 * KIB);
     if (got <= 0)
         return false;
-    if (host == 0)
-        count(&compressors[0], bytes_end(received), (size_t)got);
-    received->count += (size_t)got;
-    struct cursor in = cursor_over(received), payload;
-    struct bytes out = {0};
+    relay->packed.count += (size_t)got;
+    for (size_t had = SIZE_MAX; had != relay->received.count;) {
+        had = relay->received.count;
+        check(packer_unpack(relay->packer, &relay->packed, &relay->received), "a damaged query");
+    }
+    struct cursor in = cursor_over(&relay->received), payload;
+    struct bytes out = {0}, packed = {0};
     struct query query;
     for (struct message header; message_take(&in, &header, &payload) == FRAMING_WHOLE;)
         if (header.type == MESSAGE_QUERY && cursor_read(&payload, &query, sizeof query))
             answer(host, &query, &out);
-    bytes_drop_front(received, received->count - in.left);
-    if (host == 0)
-        count(&compressors[1], out.at, out.count);
-    bool is_sent = send(link, out.at, out.count, MSG_NOSIGNAL) == (ssize_t)out.count;
+    plain_bytes += host == 0 ? relay->received.count - in.left + out.count : 0;
+    bytes_drop_front(&relay->received, relay->received.count - in.left);
+    packer_pack(relay->packer, &out, &packed);
+    packed_bytes += host == 0 ? (size_t)got + packed.count : 0;
+    bool is_sent = send(link, packed.at, packed.count, MSG_NOSIGNAL) == (ssize_t)packed.count;
     vector_free(&out);
+    vector_free(&packed);
     return is_sent;
 }
 
@@ -143,11 +139,8 @@ static int take_link(int door)
 int main(int argc, char **argv)
 {
     static struct pollfd ready[OWN_DESCRIPTORS + MAX_LINKS];
-    static struct bytes received[MAX_LINKS];
     check(argc == 5, "usage: replayed_hosts RECORDING RANKS SECONDS SOCKET");
     load(argv[1], strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10) * SECOND);
-    for (size_t i = 0; i < COUNT_OF(compressors); i++)
-        deflateInit(&compressors[i], Z_DEFAULT_COMPRESSION);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", argv[4]);
     int door = socket(AF_UNIX, SOCK_DGRAM, 0);
@@ -160,10 +153,10 @@ int main(int argc, char **argv)
         if (ready[0].revents && read(STDIN_FILENO, &line, 1) <= 0)
             break;
         if (ready[0].revents)
-            dprintf(STDOUT_FILENO, "%" PRIu64 " %" PRIu64 " %lu\n", frames, plain_bytes,
-                    compressors[0].total_out + compressors[1].total_out);
+            dprintf(STDOUT_FILENO, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", frames, plain_bytes,
+                    packed_bytes);
         for (size_t host = 0; host < hosts; host++)
-            if (links[host].revents && !serve(host, links[host].fd, &received[host]))
+            if (links[host].revents && !serve(host, links[host].fd))
                 links[host].fd = -1;
         if (ready[1].revents && hosts < MAX_LINKS)
             links[hosts++] = (struct pollfd){.fd = take_link(door), .events = POLLIN};

@@ -98,7 +98,7 @@ static struct source *reach_hub(struct host *host, struct link *link, struct err
         error_set_errno(err, "cannot keep the connection");
         return NULL;
     }
-    struct source *hub = source_over_socket(socket);
+    struct source *hub = source_over_relay(socket);
     if (measure_clock(host, hub, FIRST_CLOCK_TRIPS, err))
         return hub;
     source_free(hub);

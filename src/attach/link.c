@@ -75,8 +75,8 @@ static int spawn_ssh(struct link *link, int socket, const struct address *addres
     char *ssh = xasprintf("%s \"$@\"", variable_or(SSH_VARIABLE, "ssh"));
     char *relay = xasprintf("%s relay %s", variable_or(REMOTE_VARIABLE, "gputop"), address->job);
     int failure = spawn(link, socket,
-                        (const char *[]){"/bin/sh", "-c", ssh, "sh", "-T", "-C", "-oBatchMode=yes",
-                                         "--", address->host, relay, NULL});
+                        (const char *[]){"/bin/sh", "-c", ssh, "sh", "-T", "-oBatchMode=yes", "--",
+                                         address->host, relay, NULL});
     free(ssh);
     free(relay);
     return failure;

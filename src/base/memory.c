@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void *checked(void *memory)
+void *xcheck(void *memory)
 {
     if (!memory) {
         fputs("gputop: out of memory\n", stderr);
@@ -16,17 +16,17 @@ static void *checked(void *memory)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size ? size : 1));
+    return xcheck(calloc(count ? count : 1, size ? size : 1));
 }
 
 void *xrealloc(void *memory, size_t size)
 {
-    return checked(realloc(memory, size ? size : 1));
+    return xcheck(realloc(memory, size ? size : 1));
 }
 
 char *xstrdup(const char *text)
 {
-    return checked(strdup(text));
+    return xcheck(strdup(text));
 }
 
 char *xasprintf(const char *format, ...)
@@ -36,14 +36,14 @@ char *xasprintf(const char *format, ...)
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return xcheck(length < 0 ? NULL : text);
 }
 
 void *vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     size_t grown = *capacity + *capacity / 2 + 8;
     *capacity = grown > wanted ? grown : wanted;
-    return checked(reallocarray(items, *capacity, item_size));
+    return xcheck(reallocarray(items, *capacity, item_size));
 }
 
 void vector_extend(void *items, size_t *count, size_t wanted, size_t item_size)

@@ -7,6 +7,8 @@
 
 #include "base/numbers.h"
 
+/* For what a library has allocated. */
+void *xcheck(void *memory) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));

@@ -9,21 +9,45 @@
 #include "base/files.h"
 #include "base/thread.h"
 #include "cli/process_job.h"
+#include "ipc/packer.h"
 
-static void copy_to_end(int from, int to)
+/* The thread for queries may outlive the command's call. */
+static struct {
+    int hub;
+    struct packer *packer;
+} relay = {.hub = -1};
+
+static bool read_more(int from, struct bytes *bytes)
 {
-    char buffer[64 * KIB];
-    for (ssize_t got;
-         (got = read(from, buffer, sizeof buffer)) > 0 && write_all(to, buffer, (size_t)got);)
-        continue;
+    vector_reserve(bytes, bytes->count + 64 * KIB);
+    ssize_t got = read(from, bytes_end(bytes), 64 * KIB);
+    bytes->count += (size_t)MAX(got, 0);
+    return got > 0;
 }
 
 /* The hub hangs up when its input ends, and that ends the relay. */
-static void *pass_queries(void *hub)
+static void *pass_queries(void *unused)
 {
-    copy_to_end(STDIN_FILENO, *(int *)hub);
-    shutdown(*(int *)hub, SHUT_WR);
-    return NULL;
+    struct bytes packed = {0}, plain = {0};
+    while (packer_unpack(relay.packer, &packed, &plain) &&
+           (plain.count > 0 ? write_all(relay.hub, plain.at, plain.count)
+                            : read_more(STDIN_FILENO, &packed)))
+        plain.count = 0;
+    vector_free(&packed);
+    vector_free(&plain);
+    shutdown(relay.hub, SHUT_WR);
+    return unused;
+}
+
+static void pass_replies(void)
+{
+    struct bytes plain = {0}, packed = {0};
+    for (bool works = true; works && read_more(relay.hub, &plain); packed.count = 0) {
+        packer_pack(relay.packer, &plain, &packed);
+        works = write_all(STDOUT_FILENO, packed.at, packed.count);
+    }
+    vector_free(&plain);
+    vector_free(&packed);
 }
 
 static const struct job *only_running_job(const struct jobs *jobs, const char *slurm_job,
@@ -69,7 +93,6 @@ static int greet(const struct job *job, struct error *err)
 
 int command_relay(const struct arguments *arguments)
 {
-    static int hub = -1; /* the thread may outlive this call */
     struct error err;
     struct jobs jobs;
     pthread_t thread;
@@ -79,19 +102,20 @@ int command_relay(const struct arguments *arguments)
     const char *name = arguments->words[0];
     if (name && names_live_process(name)) {
         struct job job = {0};
-        hub = find_job_of_process(parse_pid(name), &job, &err) ? greet(&job, &err) : -1;
+        relay.hub = find_job_of_process(parse_pid(name), &job, &err) ? greet(&job, &err) : -1;
         job_free(&job);
     } else if (jobs_list(&jobs, &err)) {
         const struct job *job =
             name ? jobs_find(&jobs, name, &err) : only_running_job(&jobs, arguments->slurm, &err);
-        hub = job ? greet(job, &err) : -1;
+        relay.hub = job ? greet(job, &err) : -1;
         jobs_free(&jobs);
     }
-    if (hub < 0)
+    if (relay.hub < 0)
         return fail("%s", err.text);
-    if (!thread_start(&thread, "queries", pass_queries, &hub))
+    relay.packer = packer_new();
+    if (!thread_start(&thread, "queries", pass_queries, NULL))
         return fail("cannot start a thread: %s", strerror(errno));
     pthread_detach(thread);
-    copy_to_end(hub, STDOUT_FILENO);
+    pass_replies();
     return EXIT_SUCCESS;
 }

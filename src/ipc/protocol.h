@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "gputop/records.h"
 
-#define PROTOCOL_VERSION 6
+#define PROTOCOL_VERSION 7
 #define MAX_MESSAGE_BYTES (256 * MIB)
 #define MAX_NAME_BYTES (256 * KIB)
 #define MAX_STACK_DEPTH 512

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ipc/framing.h"
+#include "ipc/packer.h"
 #include "ipc/socket.h"
 #include "trace/reply_codec.h"
 
@@ -14,8 +15,10 @@
 struct remote {
     struct source source;
     int fd;
-    pthread_mutex_t sending; /* over `unsent` */
+    pthread_mutex_t sending; /* over what is unsent */
     struct bytes unsent, received;
+    struct packer *packer; /* NULL on this host */
+    struct bytes packed_unsent, packed_received;
     size_t unanswered; /* queries that timed out are answered late, and those replies skipped */
 };
 
@@ -29,8 +32,10 @@ static void queue(struct remote *remote, enum message_type type, const void *pay
 /* Returns whether any is left. */
 static bool send_some(struct remote *remote)
 {
-    struct bytes *unsent = &remote->unsent;
+    struct bytes *unsent = remote->packer ? &remote->packed_unsent : &remote->unsent;
     pthread_mutex_lock(&remote->sending);
+    if (remote->packer)
+        packer_pack(remote->packer, &remote->unsent, unsent);
     if (unsent->count > 0) {
         ssize_t sent = send(remote->fd, unsent->at, unsent->count, MSG_DONTWAIT | MSG_NOSIGNAL);
         bytes_drop_front(unsent, (size_t)MAX(sent, 0));
@@ -44,11 +49,17 @@ static bool send_some(struct remote *remote)
 static bool exchange(struct remote *remote, struct error *err)
 {
     struct pollfd ready = {.fd = remote->fd, .events = POLLIN | (send_some(remote) ? POLLOUT : 0)};
+    size_t had = remote->received.count;
+    if (remote->packer &&
+        !packer_unpack(remote->packer, &remote->packed_received, &remote->received))
+        return error_set(err, "what came from that host was damaged on the way");
+    if (remote->received.count > had)
+        return true;
     if (poll(&ready, 1, PATIENCE_NS / MILLISECOND) == 0)
         return error_set(err, "the job's hub does not answer; it may have been stopped");
     if (ready.revents == POLLOUT)
         return true;
-    struct bytes *in = &remote->received;
+    struct bytes *in = remote->packer ? &remote->packed_received : &remote->received;
     vector_reserve(in, in->count + 256 * KIB);
     ssize_t got = recv(remote->fd, in->at + in->count, in->capacity - in->count, 0);
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
@@ -110,6 +121,9 @@ static void free_remote(struct source *source)
     close(remote->fd);
     vector_free(&remote->unsent);
     vector_free(&remote->received);
+    packer_free(remote->packer);
+    vector_free(&remote->packed_unsent);
+    vector_free(&remote->packed_received);
     free(remote);
 }
 
@@ -124,6 +138,13 @@ struct source *source_over_socket(int fd)
     struct hello hello = {.version = PROTOCOL_VERSION, .role = PEER_READER};
     message_append(&remote->unsent, MESSAGE_HELLO, &hello, sizeof hello);
     return &remote->source;
+}
+
+struct source *source_over_relay(int fd)
+{
+    struct source *source = source_over_socket(fd);
+    ((struct remote *)source)->packer = packer_new();
+    return source;
 }
 
 struct source *source_connect(const char *socket_path, struct error *err)

@@ -121,6 +121,10 @@ def test_snapshot_has_each_event_once_across_pages() -> None:
         ("exec sh -c /no/gputop", "gputop was not found there"),
         (f"printf '\\ngputop-relay 9.9 {wire.VERSION + 1} abcdef\\n'; exit", "it has gputop 9.9"),
         ("printf 'Use the \\033[2Jportal\\n'; exit", "before gputop ran, and printed 'Use the "),
+        (
+            f"printf '\\ngputop-relay 1 {wire.VERSION} abcdef\\n'; head -c1 >/dev/null; exec yes",
+            "what came from that host was damaged on the way",
+        ),
         ("exec yes", "its login scripts print without end"),
     ],
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
 
-VERSION = 6
+VERSION = 7
 COLLECTOR, READER = 0, 1
 HELLO = struct.Struct("=IIQII64s")
 _HEADER = struct.Struct("=II")
