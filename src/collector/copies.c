@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "collector/guests.h"
 #include "collector/redirect.h"
+#include "collector/second_copy.h"
 
 /* Whoever has the lock may be waiting for the loader's, and we may hold that. */
 #define PATIENCE_NS SECOND
@@ -170,9 +171,9 @@ static void take_in(const char *path)
         first_copy = library;
     } else if (!second_copy) {
         second_copy = library;
-        guests_watch_second(library);
+        second_copy_watch(library, first_copy);
     } else {
-        guests_note_third_copy();
+        second_copy_note_third();
     }
 }
 
@@ -201,8 +202,8 @@ void copies_look(void)
             take_in(search.path);
         dlerror(); /* the job must not find our failed attempts there */
     }
-    if (entered.has_lock && second_copy)
-        guests_share_first(first_copy, second_copy);
+    if (entered.has_lock)
+        second_copy_share_first();
     copies_leave_loader();
     errno = saved_errno;
 }

@@ -13,7 +13,6 @@
 #define KINDS 128 /* those beyond are counted with the last */
 /* Before 13.1 update 1, a restart after cuptiFinalize can crash on graphs, or mislabel them. */
 #define FIRST_CUPTI_THAT_RESTARTS 130101
-#define OTHER_COPY "it uses another copy of CUPTI"
 
 #define WATCHED(X)                                                                                 \
     X(Subscribe)                                                                                   \
@@ -37,20 +36,10 @@
     X(ProfilerInitialize)                                                                          \
     X(PCSamplingEnable)
 
-/* What a profiler calls first. */
-#define OPENING(X)                                                                                 \
-    X(Subscribe)                                                                                   \
-    X(Subscribe_v2)                                                                                \
-    X(ActivityRegisterCallbacks)                                                                   \
-    X(ActivityEnable)
-
 #define DECLARE(name) void *(name);
 static struct {
     WATCHED(DECLARE)
 } first;
-static struct {
-    OPENING(DECLARE)
-} second;
 
 static struct {
     atomic_bool kinds[KINDS];
@@ -61,8 +50,6 @@ static struct {
     atomic_bool has_finalised, is_displaced; /* the second by our buffers */
     const char *_Atomic lasting_cause;
 } guest;
-static atomic_bool is_first_started; /* by us */
-static atomic_bool is_first_shared;
 
 /* Used in on_NAME, which has the signature of cuptiNAME. The books are kept before the call ends.
  */
@@ -298,7 +285,7 @@ static CUptiResult on_PCSamplingEnable(void *options)
 #define REDIRECT(name) {"cupti" #name, on_##name, &first.name},
 static const struct redirection watched[] = {WATCHED(REDIRECT)};
 
-static void check_redirection(bool is_whole)
+void guests_check_redirection(bool is_whole)
 {
     if (!is_whole)
         dictionary_printf(MESSAGE_NOTICE,
@@ -308,64 +295,12 @@ static void check_redirection(bool is_whole)
 
 void guests_watch(void *library)
 {
-    check_redirection(redirect_exports(library, watched, COUNT_OF(watched)));
+    guests_check_redirection(redirect_exports(library, watched, COUNT_OF(watched)));
 }
 
-void guests_note_third_copy(void)
+void guests_note_lasting_cause(const char *cause)
 {
-    guest.lasting_cause = OTHER_COPY;
-}
-
-/* None of the opening calls has more than four arguments, and all go in registers. */
-typedef CUptiResult opening_call(void *, void *, void *, void *);
-
-static CUptiResult call_second(opening_call *function, void *a, void *b, void *c, void *d)
-{
-    guest.lasting_cause = OTHER_COPY;
-    turns_begin_guest_call();
-    CUptiResult result = function(a, b, c, d);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && is_first_started)
-        dictionary_printf(MESSAGE_NOTICE,
-                          "The job's own profiler was refused: it brings a newer copy of CUPTI "
-                          "than the one that gputop had started. Use --dormant for such a run.");
-    return finish(result);
-}
-
-/* After sharing, these are reached only by an address that dlsym gave before. */
-#define DEFINE_SECOND(name)                                                                        \
-    static CUptiResult on_second_##name(void *a, void *b, void *c, void *d)                        \
-    {                                                                                              \
-        opening_call *of_first = (void *)on_##name;                                                \
-        return is_first_shared && first.name ? of_first(a, b, c, d)                                \
-                                             : call_second(second.name, a, b, c, d);               \
-    }
-OPENING(DEFINE_SECOND)
-
-void guests_watch_second(void *library)
-{
-#define REDIRECT_SECOND(name) {"cupti" #name, on_second_##name, &second.name},
-    static const struct redirection opening[] = {OPENING(REDIRECT_SECOND)};
-    check_redirection(redirect_exports(library, opening, COUNT_OF(opening)));
-}
-
-void guests_note_start(void)
-{
-    is_first_started = true;
-}
-
-void guests_share_first(void *first_copy, void *second_copy)
-{
-    static bool is_decided;
-    if (is_decided || !is_first_started)
-        return;
-    is_decided = true;
-    __typeof__(cuptiGetVersion) *get_version = dlsym(second_copy, "cuptiGetVersion");
-    uint32_t version;
-    is_first_shared =
-        get_version && get_version(&version) == CUPTI_SUCCESS && version <= cupti.version;
-    if (is_first_shared)
-        check_redirection(redirect_to_namesakes(second_copy, "cupti", first_copy));
-    dlerror();
+    guest.lasting_cause = cause;
 }
 
 void *guests_original(void *function)

@@ -4,15 +4,13 @@
 
 #include "collector/libraries.h"
 
-/* The first is for the copy of CUPTI that we use, and the second for one other. */
+/* For the copy of CUPTI that we use. */
 void guests_watch(void *library);
-void guests_watch_second(void *library);
-/* That one cannot be watched, so we leave for good. */
-void guests_note_third_copy(void);
-/* The driver serves only the copy that was started first, even after that is shut down. So once we
- * have started ours, it takes the second's calls too, unless that is newer. Cheap to repeat. */
-void guests_share_first(void *first_copy, void *second_copy);
-/* What a function of the first copy was before it was watched. */
+/* Tells the user if calls could not be redirected. */
+void guests_check_redirection(bool is_whole);
+/* We leave for good. */
+void guests_note_lasting_cause(const char *cause);
+/* What a function of that copy was before it was watched. */
 void *guests_original(void *function);
 
 /* For the sender, and before it starts. */
@@ -20,7 +18,5 @@ bool guests_are_at_work(void);
 /* Why CUPTI is not safe to use again in this process, or NULL. */
 const char *guests_lasting_cause(void);
 bool guests_record(CUpti_ActivityKind kind);
-/* Once we have subscribed. */
-void guests_note_start(void);
 /* When we register our own buffers. */
 void guests_note_displaced(void);

@@ -10,6 +10,7 @@
 #include "collector/gate.h"
 #include "collector/guests.h"
 #include "collector/inspection.h"
+#include "collector/second_copy.h"
 #include "collector/stacks.h"
 #include "collector/turns.h"
 
@@ -90,7 +91,7 @@ static bool subscribe(void)
         chosen_forget_launches();
         CUptiResult result = callbacks_subscribe();
         if ((subscribed = result == CUPTI_SUCCESS))
-            guests_note_start();
+            second_copy_note_start();
         else
             give_up(result);
     }
