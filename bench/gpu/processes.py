@@ -1,5 +1,7 @@
 """Starting the benchmark's processes, and asking them to take a turn."""
 
+import json
+import os
 import shutil
 import socket
 import subprocess
@@ -8,12 +10,14 @@ import time
 from pathlib import Path
 
 from plan import OFF
+from sampling import Stack
 from support import wire
 from support.paths import GPUTOP
 from support.sandbox import Sandbox
 from support.waiting import wait_until
 
 HERE = Path(__file__).resolve().parent
+PYTHON = [sys.executable, "-X", "faulthandler"]
 TIMEOUT_S = 180
 RECORDING = "job.gputop"
 # The collector takes its orders every 20 ms, and needs three such ticks to stop.
@@ -34,6 +38,7 @@ def build_floor(folder: Path) -> Path:
 
 def build_libraries(folder: Path) -> None:
     build_floor(folder)
+    build_library(folder, "libsampler.so", "stack_sampler.c", "-D_GNU_SOURCE")
     build_library(folder, "libstorm.so", "storm.cu", "-arch=native")
 
 
@@ -49,7 +54,7 @@ class Process:
         self._listener.settimeout(TIMEOUT_S)
         self._listener.bind(str(sandbox.root / f"{name}.sock"))
         self._listener.listen()
-        self._start([sys.executable, str(HERE / "worker.py"), self._listener.getsockname()])
+        self._start([*PYTHON, str(HERE / "worker.py"), self._listener.getsockname()])
 
     def _start(self, command: list[str]) -> None:
         if self.name == "nsys":
@@ -70,21 +75,28 @@ class Process:
         self._link.settimeout(TIMEOUT_S)
         self._replies = self._link.makefile()
 
-    def begin_turn(self, workload: str, contender: str) -> None:
-        self._link.sendall(f"{workload}\t{contender}\n".encode())
+    def begin_turn(self, workload: str, contender: str, is_sampled: bool = False) -> None:
+        self._link.sendall(f"{json.dumps([workload, contender, is_sampled])}\n".encode())
 
     def end_turn(self) -> float:
         """Returns the seconds that one unit of work took."""
+        return self.end_sampled_turn()[0]
+
+    def end_sampled_turn(self) -> tuple[float, list[Stack]]:
         if not (reply := self._replies.readline()):
             raise ConnectionError(f"the {self.name} process ended early")
-        return float(reply)
+        seconds, stacks = json.loads(reply)
+        return seconds, stacks
 
 
 class WatchedProcess(Process):
     """Runs under gputop, with the viewer open. It must be started first."""
 
     def _start(self, command: list[str]) -> None:
-        self._terminal = self._sandbox.terminal([GPUTOP, "--exit", "-o", RECORDING, "--", *command])
+        with_our_stderr = ["sh", "-c", 'exec "$@" 2>>"$0"', f"/proc/{os.getpid()}/fd/2", *command]
+        self._terminal = self._sandbox.terminal(
+            [GPUTOP, "--exit", "-o", RECORDING, "--", *with_our_stderr]
+        )
         self._folder = wait_until(self._sandbox.job_folders, "the job's folder")[0]
 
     def connect(self) -> None:
@@ -92,11 +104,11 @@ class WatchedProcess(Process):
         self._hub = wire.Connection.to(self._folder / "socket")
         self._hub.greet(wire.READER)
 
-    def begin_turn(self, workload: str, contender: str) -> None:
+    def begin_turn(self, workload: str, contender: str, is_sampled: bool = False) -> None:
         self._hub.wish(wire.Wish.STACKS_ON if contender == "gputop" else wire.Wish.STACKS_OFF)
         self._hub.wish(wire.Wish.TRACING_OFF if contender == OFF else wire.Wish.TRACING_ON)
         time.sleep(SWITCHING_S)
-        super().begin_turn(workload, contender)
+        super().begin_turn(workload, contender, is_sampled)
 
     def finish(self) -> int:
         """Returns the job's exit status."""

@@ -1,12 +1,13 @@
 """One process of the benchmark. Usage: worker.py SOCKET
 
-Each line received is a workload and a contender, with a tab between. It is answered with the
-seconds that one unit of the work took under that contender.
+Each line received is JSON: a workload, a contender, and whether to sample. It is answered with the
+seconds that one unit of the work took under that contender, and the samples.
 """
 
 import contextlib
 import ctypes
 import gc
+import json
 import socket
 import sys
 import time
@@ -16,6 +17,7 @@ from typing import Any
 import torch
 import workloads
 from plan import WORKLOADS
+from sampling import Stack, sampled
 
 
 @contextlib.contextmanager
@@ -50,13 +52,16 @@ def switched_on(contender: str) -> Any:
     return proton() if contender == "Proton" else contextlib.nullcontext()
 
 
-def take_turn(work: workloads.Work, name: str) -> float:
+def take_turn(work: workloads.Work, name: str, is_sampled: bool) -> tuple[float, list[Stack]]:
+    stacks: list[Stack] = []
     work(WORKLOADS[name].untimed)
     torch.cuda.synchronize()
-    started = time.perf_counter()
-    work(WORKLOADS[name].timed)
-    torch.cuda.synchronize()
-    return (time.perf_counter() - started) / WORKLOADS[name].timed
+    with sampled(stacks) if is_sampled else contextlib.nullcontext():
+        started = time.perf_counter()
+        work(WORKLOADS[name].timed)
+        torch.cuda.synchronize()
+        ended = time.perf_counter()
+    return (ended - started) / WORKLOADS[name].timed, stacks
 
 
 def main() -> None:
@@ -65,15 +70,15 @@ def main() -> None:
     with socket.socket(socket.AF_UNIX) as link:
         link.connect(sys.argv[1])
         for line in link.makefile():
-            name, contender = line.rstrip().split("\t")
+            name, contender, is_sampled = json.loads(line)
             if name not in made:
                 made.clear()
                 gc.collect()
                 torch.cuda.empty_cache()
                 made[name] = workloads.make(name)
             with switched_on(contender):
-                seconds = take_turn(made[name], name)
-            link.sendall(f"{seconds}\n".encode())
+                result = take_turn(made[name], name, is_sampled)
+            link.sendall(f"{json.dumps(result)}\n".encode())
 
 
 if __name__ == "__main__":
