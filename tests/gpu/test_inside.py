@@ -90,8 +90,7 @@ def test_a_planted_stall_comes_out_on_top(
     assert inside.endswith(f"{source}:{line_marked(path, 'the stall')});[long_scoreboard]")
 
 
-@pytest.mark.parametrize(("key", "progress"), [("i", "Sampling…"), ("c", "Reading counters")])
-def test_twenty_switches_leave_the_job_as_it_was(sandbox: Sandbox, key: str, progress: str) -> None:
+def test_twenty_switches_leave_the_job_as_it_was(sandbox: Sandbox) -> None:
     program, log = [sys.executable, GPU_PROGRAMS / "torch_repeats.py"], sandbox.work / "log"
 
     def rounds(since: float = 0, until: float = float("inf")) -> list[tuple[float, str]]:
@@ -103,26 +102,32 @@ def test_twenty_switches_leave_the_job_as_it_was(sandbox: Sandbox, key: str, pro
         wait_until(lambda: len(rounds(since)) >= 50, "some rounds")
         return statistics.median(length for length, _ in rounds(since))
 
+    def switch_twenty_times(key: str, progress: str) -> None:
+        before, began = usual_round(), time.monotonic()
+        for _ in range(20):
+            terminal.keys(key)
+            terminal.wait_for(progress)
+            shown = terminal.wait_for(
+                lambda text: progress not in text and "Looking up" not in text
+            )
+            assert_no_refusal(shown)
+        ended = time.monotonic()
+        after, meanwhile = usual_round(), [length for length, _ in rounds(began, ended)]
+        print(
+            f"\nA round: {before * 1e3:.2f} ms before {key} and {after * 1e3:.2f} ms after. "
+            f"Meanwhile {statistics.median(meanwhile) * 1e3:.2f} ms, and each switch cost "
+            f"{(sum(meanwhile) - before * len(meanwhile)) / 20:.2f} s."
+        )
+        assert {bits for _, bits in rounds()} == {bare_log.read_text().split()[2]}
+
+    bare_log = sandbox.work / "bare"
     job = sandbox.start([GPUTOP, "record", "-o", "r.gputop", "--", *program, log], stdin=PIPE)
+    sandbox.output_of([*program, bare_log])
     wait_until(rounds, "the first round", 90)
     terminal = sandbox.terminal([GPUTOP, "attach", sandbox.job_id()], (130, 60))
     terminal.wait_for("gemm")
-    before, began = usual_round(), time.monotonic()
-    for _ in range(20):
-        terminal.keys(key)
-        terminal.wait_for(progress)
-        shown = terminal.wait_for(lambda text: progress not in text and "Looking up" not in text)
-        assert_no_refusal(shown)
-    ended = time.monotonic()
-    after, meanwhile = usual_round(), [length for length, _ in rounds(began, ended)]
-    print(
-        f"\n{shown}\nA round: {before * 1e3:.2f} ms before and {after * 1e3:.2f} ms after. "
-        f"Meanwhile {statistics.median(meanwhile) * 1e3:.2f} ms, and each switch cost "
-        f"{(sum(meanwhile) - before * len(meanwhile)) / 20:.2f} s."
-    )
+    switch_twenty_times("c", "Reading counters")
+    switch_twenty_times("i", "Sampling…")
     job.communicate(timeout=30)
     assert job.returncode == 0
-    assert sandbox.report("r.gputop")["inspected"]
-    results = {bits for _, bits in rounds()}
-    sandbox.output_of([*program, log])
-    assert results == {rounds()[0][1]}
+    assert any(row["measurements"] for row in sandbox.report("r.gputop")["inspected"])
