@@ -1,7 +1,8 @@
-# Benchmarks. Each fails if it misses its target, and only bench-gpu needs a GPU.
+# Benchmarks. Each fails if it misses its target, and only bench-gpu and
+# bench-cupti-leak need a GPU.
 BENCHMARKS := bench-pipeline bench-steady bench-footprint bench-stacks bench-sampler bench-frames \
     bench-link bench-soak bench-import bench-hosts
-.PHONY: bench bench-gpu $(BENCHMARKS)
+.PHONY: bench bench-gpu bench-cupti-leak $(BENCHMARKS)
 
 # One at a time, so that they do not disturb each other.
 bench:
@@ -10,6 +11,10 @@ bench:
 bench-gpu: all | $(TEST_DEPS)
 	@status=0; for script in gpu/overhead gpu/budget footprint soak; do \
 	    GPUTOP_BUILD=$(BUILD) $(PYTHON) bench/$$script.py || status=1; done; exit $$status
+
+# With the libcupti.so.13 that LD_LIBRARY_PATH leads to. It has no target.
+bench-cupti-leak: $(BUILD)/bench/cupti_leak
+	$<
 
 bench-pipeline: all $(BUILD)/bench/feeder | $(TEST_DEPS)
 	GPUTOP_BUILD=$(BUILD) $(PYTHON) bench/pipeline.py
@@ -54,3 +59,8 @@ $(BUILD)/bench/busy_streams $(BUILD)/bench/soak_job: $(BUILD)/%: $(BUILD)/obj/%.
 $(BUILD)/bench/libfloor.so: bench/gpu/floor.c $(DOUBLES_DIR)/libcupti.so.13
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) -shared -fPIC -O2 $(ALL_CPPFLAGS) $^ -o $@
+
+$(BUILD)/bench/cupti_leak: bench/gpu/cupti_leak.c bench/gpu/floor.c $(DOUBLES_DIR)/libcupti.so.13 \
+    $(DOUBLES_DIR)/libcuda.so.1
+	@mkdir -p $(@D)
+	$(QUIET)$(CC) -O2 $(ALL_CPPFLAGS) $^ -o $@
