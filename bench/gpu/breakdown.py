@@ -54,8 +54,6 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> None:
         deadline = time.monotonic() + options.seconds * WORKLOADS[workload].patience
         while time.monotonic() < deadline:
             for process, name in random.sample(turns, len(turns)):
-                os.sched_setaffinity(
-                    process.pid, {1} if pin and workload == "decode" else os.sched_getaffinity(0)
                 process.begin_turn(workload, name, is_sampled=True)
                 seconds, stacks = process.end_sampled_turn()
                 samples[name].update(map(part_of, stacks))
