@@ -33,7 +33,8 @@ def sampled(stacks: list[Stack]) -> Iterator[None]:
     count, mappings = library.sampler_stop(), read_code_mappings()
     starts = [start for start, *_ in mappings]
     for words in (ctypes.c_size_t * WORDS * count).in_dll(library, "sampler_words"):
-        stacks.append(stack := [])
+        stack: Stack = []
+        stacks.append(stack)
         for word in words:
             start, end, offset, name = mappings[bisect.bisect(starts, word) - 1]
             if start <= word < end and len(stack) < DEPTH:
