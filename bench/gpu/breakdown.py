@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
 from plan import OFF, PROCESSES, WORKLOADS
-from processes import Process, WatchedProcess, build_libraries
+from processes import Process, WatchedProcess, build_libraries, warm_up
 from sampling import Stack
 from support import gpu
 from support.sandbox import Sandbox
@@ -46,10 +46,7 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> None:
     turns = [(process, name) for process in processes for name in PROCESSES[process.name]]
     turns.append((watched, OFF))
     for workload in options.workloads:
-        for process in processes:
-            process.begin_turn(workload, PROCESSES[process.name][0])
-        for process in processes:
-            process.end_turn()
+        warm_up(processes, workload)
         samples: dict[str, Counter[str]] = defaultdict(Counter)
         deadline = time.monotonic() + options.seconds * WORKLOADS[workload].patience
         while time.monotonic() < deadline:

@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
 from plan import NEVER_SWITCHED, OFF, PEERS, PROCESSES, SLOW, WORKLOADS
-from processes import RECORDING, Process, WatchedProcess, build_libraries, find_nsys
+from processes import RECORDING, Process, WatchedProcess, build_libraries, find_nsys, warm_up
 from support import gpu
 from support.sandbox import Sandbox
 
@@ -40,10 +40,7 @@ def take_round(process: Process, workload: str, number: int, times: Times) -> No
 
 
 def take_turns(processes: list[Process], workload: str, seconds: float) -> Times:
-    for process in processes:  # side by side, since warming up is slow
-        process.begin_turn(workload, PROCESSES[process.name][0])
-    for process in processes:
-        process.end_turn()
+    warm_up(processes, workload)
     times: Times = defaultdict(dict)
     deadline, rounds = time.monotonic() + seconds * WORKLOADS[workload].patience, 0
     while (rounds := rounds + 1) <= FEWEST_ROUNDS or time.monotonic() < deadline:

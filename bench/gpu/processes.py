@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from plan import OFF
+from plan import OFF, PROCESSES
 from sampling import Stack
 from support import wire
 from support.paths import GPUTOP
@@ -114,3 +114,10 @@ class WatchedProcess(Process):
         """Returns the job's exit status."""
         self._link.shutdown(socket.SHUT_WR)
         return int(self._terminal.exit_status())
+
+
+def warm_up(processes: list[Process], workload: str) -> None:
+    for process in processes:  # side by side, since it is slow
+        process.begin_turn(workload, PROCESSES[process.name][0])
+    for process in processes:
+        process.end_turn()
