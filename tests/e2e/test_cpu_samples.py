@@ -223,6 +223,7 @@ def test_cuda_process_is_one_whoever_hears_of_it_first(sandbox: Sandbox, delay: 
     command = ["sh", "-c", f'sleep {delay}; exec "$@"', "sh", CUDA_JOB, "on-demand"]
     job = RunningJob(sandbox, "-o", "cpu.gputop", command=command)
     job.launch(5)
+    job.wait_for_recording()
     recording = sandbox.work / "cpu.gputop"
     wait_until(lambda: "CPU samples" in str(sandbox.convert(job.id).document), "samples")
     job.finish()

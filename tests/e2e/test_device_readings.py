@@ -19,6 +19,7 @@ SLOWDOWN = "slowdown (0.01%)"
 def readings_once_there_are(sandbox: Sandbox, count: int, counter: str) -> dict[str, list[int]]:
     job = RunningJob(sandbox)
     job.launch(1)
+    job.wait_for_recording()
 
     def readings() -> dict[str, list[int]] | None:
         values = defaultdict(list)

@@ -5,6 +5,7 @@ import shutil
 import signal
 
 import pytest
+from support import wire
 from support.paths import GPUTOP
 from support.phased import PhasedJob
 from support.sandbox import Sandbox
@@ -61,7 +62,7 @@ def test_removed_socket_is_made_again(sandbox: Sandbox, removed: str) -> None:
     else:
         shutil.rmtree(folder.parent)
     job.do("meanwhile*5")
-    wait_until((folder / "socket").exists, "the socket")
+    wait_until(lambda: wire.is_listening(folder / "socket"), "the socket")
     job.do("spawn=7")
     assert "socket was removed" in job.finish().stderr
     assert sandbox.report("run.gputop")["totals"]["kernels"] == 12

@@ -43,6 +43,14 @@ class RunningJob:
         totals: dict[str, Any] = self._sandbox.report(self.id)["totals"]
         return totals
 
+    def wait_for_recording(self) -> None:
+        """`convert` reads the disk, which the hub writes a moment after it starts."""
+        out = self._sandbox.root / "first.gputop"
+        wait_until(
+            lambda: self._sandbox.gputop("convert", self.id, "-o", out).returncode == 0,
+            "the recording to begin",
+        )
+
     def wait_for_kernels(self, count: int) -> None:
         wait_until(lambda: self.totals()["kernels"] == count, f"the hub to have {count} kernels")
 

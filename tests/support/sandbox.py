@@ -173,8 +173,14 @@ class Sandbox:
         return sorted(path for path in found if path.is_dir() and not path.is_symlink())
 
     def job_id(self) -> str:
-        """That of the only job, once it has one."""
+        """That of the only job, once commands can reach it by that name."""
         (folder,) = wait_until(self.job_folders, "a job's folder")
+        # The folder comes first, then the card, then the socket. These fields follow them all.
+        card = folder / "card"
+        wait_until(
+            lambda: card.exists() and re.search(b"\0(pid|end)=", card.read_bytes()),
+            "the job's card",
+        )
         return folder.name
 
     def job_pid(self) -> int:

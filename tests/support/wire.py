@@ -25,6 +25,12 @@ State = IntEnum("State", "DORMANT TRACING YIELDED ENDED", start=0)
 Wish = IntEnum("Wish", "TRACING_OFF TRACING_ON STACKS_OFF STACKS_ON WATCH SNAPSHOT", start=0)
 
 
+def is_listening(path: Path) -> bool:
+    """A socket's file is there a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
 class Connection:
     """Either end. It keeps what a collector has said on it."""
 
