@@ -2,7 +2,7 @@
 # bench-cupti-leak need a GPU.
 BENCHMARKS := bench-pipeline bench-steady bench-footprint bench-stacks bench-sampler bench-frames \
     bench-link bench-soak bench-import bench-hosts
-.PHONY: bench bench-gpu bench-cupti-leak $(BENCHMARKS)
+.PHONY: bench bench-gpu bench-cupti-leak bench-model $(BENCHMARKS)
 
 # One at a time, so that they do not disturb each other.
 bench:
@@ -35,6 +35,14 @@ bench-import: all $(BUILD)/bench/bare_json | consumer-deps
 bench-stacks: all test-doubles | $(TEST_DEPS)
 	GPUTOP_BUILD=$(BUILD) $(PYTHON) bench/stack_cost.py
 
+# It has no target, and installs about 2 GB.
+bench-model: all test-doubles $(BUILD)/bench/liblaunches.so | $(TEST_DEPS) $(DEPS)/pytorch/bin/python
+	GPUTOP_BUILD=$(BUILD) $(PYTHON) bench/model/cost.py $(CURDIR)/$(DEPS)/pytorch/bin/python
+
+$(DEPS)/pytorch/bin/python: | $(TEST_DEPS)
+	@command -v micromamba >/dev/null || { echo "make bench-model needs micromamba" >&2; exit 1; }
+	micromamba create -q -y -p $(CURDIR)/$(DEPS)/pytorch -c conda-forge python=3.12 pytorch-cpu transformers
+
 bench-sampler: all test-doubles | $(TEST_DEPS)
 	GPUTOP_BUILD=$(BUILD) $(PYTHON) bench/sampler.py
 
@@ -57,6 +65,10 @@ $(BUILD)/bench/busy_streams $(BUILD)/bench/soak_job: $(BUILD)/%: $(BUILD)/obj/%.
 	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ -ldl -o $@
 
 $(BUILD)/bench/libfloor.so: bench/gpu/floor.c $(DOUBLES_DIR)/libcupti.so.13
+	@mkdir -p $(@D)
+	$(QUIET)$(CC) -shared -fPIC -O2 $(ALL_CPPFLAGS) $^ -o $@
+
+$(BUILD)/bench/liblaunches.so: bench/model/launches.c $(DOUBLES_DIR)/libcuda.so.1
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) -shared -fPIC -O2 $(ALL_CPPFLAGS) $^ -o $@
 

@@ -52,10 +52,10 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> None:
         while time.monotonic() < deadline:
             for process, name in random.sample(turns, len(turns)):
                 process.begin_turn(workload, name, is_sampled=True)
-                seconds, stacks = process.end_sampled_turn()
+                turn, stacks = process.end_sampled_turn()
                 samples[name].update(map(part_of, stacks))
                 with (sandbox.work / "stacks.jsonl").open("a") as log:
-                    print(json.dumps([workload, name, seconds, stacks]), file=log)
+                    print(json.dumps([workload, name, turn.seconds, stacks]), file=log)
         print_table(workload, samples)
     watched.finish()
     gpu.keep_files(sandbox.work, "breakdown")

@@ -7,8 +7,9 @@ import workloads
 
 ANSWER_TOKENS = 64
 times: list[int] = []
-decode = workloads.gpt2_decoding(lambda: times.append(time.time_ns()))
+decode = workloads.gpt2_decoding(ANSWER_TOKENS)
 deadline = time.monotonic() + float(sys.argv[1])
 while time.monotonic() < deadline:
-    decode(ANSWER_TOKENS)
+    decode(1)
+    times.append(time.time_ns())
 print(*times)

@@ -5,7 +5,11 @@ Needs a GPU, nvcc, tmux, PyTorch, torchvision and transformers.
 Each profiler has a long-lived process, and they take turns on the GPU in random order. In a round,
 each process does the same work with its profiler off and on. A cost is the median over rounds of on
 against off, which two processes' differing speeds cannot affect; and beside it, of on against the
-bare process, which shows what being off still costs. Exits 1 if a target is missed.
+bare process, which shows what being off still costs.
+
+Where the host sets the pace, the first is also given at equal host speed, by yardstick.py. That is
+far steadier, but blind to whatever slows the yardstick too, so a target must be met both ways.
+Exits 1 if one is missed.
 """
 
 import argparse
@@ -15,21 +19,22 @@ import statistics
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
-from plan import NEVER_SWITCHED, OFF, PEERS, PROCESSES, SLOW, WORKLOADS
+from estimates import Estimate, estimate
+from plan import NEVER_SWITCHED, OFF, PEERS, PROCESSES, SLOW, WORKLOADS, Turn
 from processes import RECORDING, Process, WatchedProcess, build_libraries, find_nsys, warm_up
 from support import gpu
 from support.sandbox import Sandbox
 
-# Seconds for one unit of work, by process and contender, and then by round.
-Rounds = dict[int, float]
+# By process and contender, and then by round.
+Rounds = dict[int, Turn]
 Times = dict[tuple[str, str], Rounds]
 FEWEST_ROUNDS = 5
 ROUNDS_FOR_ONE_SLOW = 6  # after the fewest
-RESAMPLINGS = 2000
 
 
 def take_round(process: Process, workload: str, number: int, times: Times) -> None:
@@ -58,62 +63,82 @@ def take_turns(processes: list[Process], workload: str, seconds: float) -> Times
     return times
 
 
-def median_interval(times: Rounds, base: Rounds) -> tuple[float, float, float]:
-    """The median ratio, and its 95% interval by the bootstrap."""
-    ratios = [own / base[number] for number, own in times.items()]
-    medians = [statistics.median(random.choices(ratios, k=len(ratios))) for _ in range(RESAMPLINGS)]
-    low, *_, high = statistics.quantiles(medians, n=40)
-    return statistics.median(ratios), low, high
+def ratio(own: Rounds, base: Rounds) -> Estimate:
+    return estimate([turn.seconds / base[number].seconds for number, turn in own.items()])
 
 
-def median_ratio(times: Rounds, base: Rounds) -> tuple[float, str]:
-    median, low, high = median_interval(times, base)
-    return median, f"{median:.3f} ({low:.3f} to {high:.3f})"
+def levelled_ratio(own: Rounds, base: Rounds) -> Estimate:
+    return estimate([turn.levelled() / base[number].levelled() for number, turn in own.items()])
 
 
 def dormant_is_unseen(times: Times) -> bool:
     """Its interval must reach down to the control's."""
     bare = times["bare", OFF]
-    control_high = median_interval(times["bare", "control"], bare)[2]
-    return median_interval(times["dormant", "gputop --dormant"], bare)[1] <= max(control_high, 1)
+    control = ratio(times["bare", "control"], bare)
+    return ratio(times["dormant", "gputop --dormant"], bare).low <= max(control.high, 1)
 
 
-def print_table(workload: str, times: Times) -> dict[str, float]:
-    """Returns each contender's cost as a ratio."""
-    bare = times["bare", OFF]
-    unit_us = statistics.median(bare.values()) * 1e6
-    print(f"\n{workload}: {unit_us:,.2f} us a {WORKLOADS[workload].unit} bare; {len(bare)} rounds")
-    print(f"{'':24}{'against itself off':27}{'against the bare process':27}")
-    costs = {}
+def against_off(times: Times, compare: Callable[[Rounds, Rounds], Estimate]) -> dict[str, Estimate]:
+    return {
+        contender: compare(own, times[process, OFF])
+        for (process, contender), own in times.items()
+        if contender != OFF and (process, OFF) in times
+    }
+
+
+def bare_us(times: Times) -> float:
+    return statistics.median(turn.seconds for turn in times["bare", OFF].values()) * 1e6
+
+
+def print_table(workload: str, times: Times, costs: dict[str, dict[str, Estimate]]) -> None:
+    bare, unit = times["bare", OFF], WORKLOADS[workload].unit
+    print(f"\n{workload}: {bare_us(times):,.2f} us a {unit} bare; {len(bare)} rounds")
+    print(f"{'':24}{''.join(f'{way:27}' for way in costs)}against the bare process")
     for (process, contender), own in sorted(times.items()):
-        if (process, contender) == ("bare", OFF):
-            continue
-        cost, inside = median_ratio(own, times.get((process, OFF), bare))
-        if contender == OFF or (process, OFF) not in times:
-            inside = ""
-        name = f"{process}, off" if contender == OFF else contender
-        print(f"{name:24}{inside:27}{median_ratio(own, bare)[1]:27}", flush=True)
-        costs[name] = cost
-    return costs
+        if (process, contender) != ("bare", OFF):
+            name = f"{process}, off" if contender == OFF else contender
+            cells = "".join(f"{column.get(contender, '')!s:27}" for column in costs.values())
+            print(f"{name:24}{cells}{ratio(own, bare)}", flush=True)
 
 
-def targets(workload: str, costs: dict[str, float], times: Times) -> dict[str, bool]:
-    ours, floor, bare = costs["gputop"], costs["floor"], times["bare", OFF]
-    bare_us = statistics.median(bare.values()) * 1e6
+def targets(workload: str, costs: dict[str, Estimate], times: Times) -> dict[str, bool]:
+    ours, floor = costs["gputop"].median, costs["floor"].median
     if workload in ("resnet", "gpt2-train"):
         return {
             "at most 1.01x, or the floor plus half a point": ours <= max(1.01, floor + 0.005),
-            "the control within 0.5%": abs(costs["control"] - 1) <= 0.005,
+            "the control within 0.5%": abs(costs["control"].median - 1) <= 0.005,
         }
     if workload == "decode":
-        # Against the bare process, since not every peer can be switched off.
-        whole = {name: median_interval(own, bare)[0] for (_, name), own in times.items()}
-        peers = {f"below {peer}": whole["gputop"] < whole[peer] for peer in PEERS if peer in whole}
-        return {"within 3 points of the floor": ours <= floor + 0.03} | peers
+        return {"within 3 points of the floor": ours <= floor + 0.03}
     if workload.startswith("storm"):
-        extra_us = (ours - floor) * bare_us
+        extra_us = (ours - floor) * bare_us(times)
         return {f"at most the floor plus 0.5 us a launch ({extra_us:+.2f})": extra_us <= 0.5}
     return {}
+
+
+def is_below_peers(times: Times) -> dict[str, bool]:
+    """Against the bare process, since not every peer can be switched off."""
+    whole = {name: ratio(own, times["bare", OFF]).median for (_, name), own in times.items()}
+    return {f"below {peer}": whole["gputop"] < whole[peer] for peer in PEERS if peer in whole}
+
+
+def judge(workload: str, times: Times) -> bool:
+    costs = {"against itself off": against_off(times, ratio)}
+    if WORKLOADS[workload].slices > 1:
+        # A peer may profile the yardstick too.
+        levelled = against_off(times, levelled_ratio)
+        costs["at equal host speed"] = {k: v for k, v in levelled.items() if k not in PEERS}
+    print_table(workload, times, costs)
+    goals = {
+        f"{target}, {way}": is_met
+        for way, column in costs.items()
+        for target, is_met in targets(workload, column, times).items()
+    }
+    goals |= is_below_peers(times) if workload == "decode" else {}
+    goals["dormant within the noise"] = dormant_is_unseen(times)
+    for target, is_met in goals.items():
+        print(f"{'met' if is_met else 'MISSED'}: {target}")
+    return all(goals.values())
 
 
 def lost_nothing(sandbox: Sandbox, results: dict[str, Times]) -> bool:
@@ -144,11 +169,7 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> bool:
     results, met = {}, True
     for workload in options.workloads:
         times = results[workload] = take_turns(processes, workload, options.seconds)
-        goals = targets(workload, print_table(workload, times), times)
-        goals["dormant within the noise"] = dormant_is_unseen(times)
-        for target, is_met in goals.items():
-            print(f"{'met' if is_met else 'MISSED'}: {target}")
-            met &= is_met
+        met &= judge(workload, times)
         if options.times:
             rows = [[name, *key, own] for name in results for key, own in results[name].items()]
             options.times.write_text(json.dumps(rows))

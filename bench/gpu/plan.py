@@ -1,6 +1,7 @@
 """The workloads and contenders by name, for both ends of the benchmark."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -9,14 +10,24 @@ class Workload:
     untimed: int  # units before each turn, since the GPU has just run another process
     timed: int
     patience: float  # its share of time, by how noisy it is
+    slices: int = 1  # of a turn, where the host sets the pace; the yardstick runs between them
+
+
+class Turn(NamedTuple):
+    seconds: float  # for one unit of the work
+    yardstick: float  # its seconds meanwhile
+
+    def levelled(self) -> float:
+        """The work's time, in a unit that drifts with the host's speed."""
+        return self.seconds / self.yardstick
 
 
 WORKLOADS = {
     "resnet": Workload("step", 1, 4, 0.4),
     "gpt2-train": Workload("step", 1, 4, 1),
-    "decode": Workload("token", 4, 24, 2),
+    "decode": Workload("token", 4, 24, 2, slices=24),
     "graph": Workload("replay", 10, 100, 0.2),
-    "storm-1": Workload("launch", 4000, 24_000, 0.4),
+    "storm-1": Workload("launch", 4000, 24_000, 0.4, slices=12),
     "storm-8": Workload("launch", 4000, 24_000, 0.3),
 }
 

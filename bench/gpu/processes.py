@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from plan import OFF, PROCESSES
+from plan import OFF, PROCESSES, Turn
 from sampling import Stack
 from support import wire
 from support.paths import GPUTOP
@@ -78,15 +78,14 @@ class Process:
     def begin_turn(self, workload: str, contender: str, is_sampled: bool = False) -> None:
         self._link.sendall(f"{json.dumps([workload, contender, is_sampled])}\n".encode())
 
-    def end_turn(self) -> float:
-        """Returns the seconds that one unit of work took."""
+    def end_turn(self) -> Turn:
         return self.end_sampled_turn()[0]
 
-    def end_sampled_turn(self) -> tuple[float, list[Stack]]:
+    def end_sampled_turn(self) -> tuple[Turn, list[Stack]]:
         if not (reply := self._replies.readline()):
             raise ConnectionError(f"the {self.name} process ended early")
-        seconds, stacks = json.loads(reply)
-        return seconds, stacks
+        times, stacks = json.loads(reply)
+        return Turn(*times), stacks
 
 
 class WatchedProcess(Process):

@@ -1,7 +1,7 @@
 """One process of the benchmark. Usage: worker.py SOCKET
 
 Each line received is JSON: a workload, a contender, and whether to sample. It is answered with the
-seconds that one unit of the work took under that contender, and the samples.
+turn's times under that contender, and the samples.
 """
 
 import contextlib
@@ -16,7 +16,8 @@ from typing import Any
 
 import torch
 import workloads
-from plan import WORKLOADS
+import yardstick
+from plan import WORKLOADS, Turn
 from sampling import Stack, sampled
 
 
@@ -52,16 +53,25 @@ def switched_on(contender: str) -> Any:
     return proton() if contender == "Proton" else contextlib.nullcontext()
 
 
-def take_turn(work: workloads.Work, name: str, is_sampled: bool) -> tuple[float, list[Stack]]:
-    stacks: list[Stack] = []
-    work(WORKLOADS[name].untimed)
+def time_work(work: workloads.Work, units: int) -> float:
+    started = time.perf_counter()
+    work(units)
     torch.cuda.synchronize()
-    with sampled(stacks) if is_sampled else contextlib.nullcontext():
-        started = time.perf_counter()
-        work(WORKLOADS[name].timed)
-        torch.cuda.synchronize()
-        ended = time.perf_counter()
-    return (ended - started) / WORKLOADS[name].timed, stacks
+    return time.perf_counter() - started
+
+
+def take_turn(work: workloads.Work, name: str, is_sampled: bool) -> tuple[Turn, list[Stack]]:
+    plan = WORKLOADS[name]
+    stacks: list[Stack] = []
+    time_work(work, plan.untimed)
+    if is_sampled:
+        with sampled(stacks):
+            return Turn(time_work(work, plan.timed) / plan.timed, 0), stacks
+    seconds = paces = 0.0
+    for _ in range(plan.slices):
+        seconds += time_work(work, plan.timed // plan.slices)
+        paces += yardstick.seconds()
+    return Turn(seconds / plan.timed, paces / plan.slices), stacks
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples"))
 
 import torch
 import torchvision
+from decoding import decode
 from plan import WORKLOADS
 from train import Trainer
 
@@ -55,20 +56,9 @@ def gpt2_training() -> Work:
     return repeated(step)
 
 
-def gpt2_decoding(on_token: Callable[[], object] = lambda: None) -> Work:
-    model = gpt2().eval().to(torch.bfloat16)
+def gpt2_decoding(answer_tokens: int) -> Work:
     prompt = torch.randint(1000, (1, 32), device="cuda")
-
-    def decode(count: int) -> None:
-        tokens, cache = prompt, None
-        with torch.inference_mode():
-            for _ in range(count):
-                output = model(tokens, past_key_values=cache, use_cache=True)
-                tokens, cache = output.logits[:, -1:].argmax(-1), output.past_key_values
-                tokens.item()
-                on_token()
-
-    return decode
+    return repeated(decode(gpt2().eval().to(torch.bfloat16), prompt, answer_tokens).__next__)
 
 
 def graph_replay() -> Work:
@@ -96,7 +86,7 @@ def make(name: str) -> Work:
     makers: list[Callable[[], Work]] = [
         resnet_training,
         gpt2_training,
-        gpt2_decoding,
+        lambda: gpt2_decoding(WORKLOADS[name].untimed + WORKLOADS[name].timed),
         graph_replay,
         lambda: storm(1),
         lambda: storm(8),
