@@ -75,4 +75,4 @@ $(BUILD)/bench/liblaunches.so: bench/model/launches.c $(DOUBLES_DIR)/libcuda.so.
 $(BUILD)/bench/cupti_leak: bench/gpu/cupti_leak.c bench/gpu/floor.c $(DOUBLES_DIR)/libcupti.so.13 \
     $(DOUBLES_DIR)/libcuda.so.1
 	@mkdir -p $(@D)
-	$(QUIET)$(CC) -O2 $(ALL_CPPFLAGS) $^ -o $@
+	$(QUIET)$(CC) -O2 -pthread $(ALL_CPPFLAGS) $^ -o $@

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <cupti.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -41,6 +42,13 @@ static void measure(const char *stage)
     printf("%6.1f bytes a launch %s\n", (heap_bytes_after(LAUNCHES) - before) / LAUNCHES, stage);
 }
 
+static void *measure_elsewhere(void *context)
+{
+    CHECK(cuCtxSetCurrent(context));
+    measure("on another thread");
+    return NULL;
+}
+
 int main(void)
 {
     CUcontext context;
@@ -61,6 +69,8 @@ int main(void)
     measure("once it has been launched");
     CHECK(cuGraphExecDestroy(graph) || cuGraphDestroy(captured));
     measure("once it has been destroyed");
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, measure_elsewhere, context) || pthread_join(thread, NULL));
     CHECK(floor_stop() == 0);
     measure("with tracing off");
     return 0;
