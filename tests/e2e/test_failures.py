@@ -218,5 +218,5 @@ def test_fatal_cupti_error_keeps_the_work_before_it(sandbox: Sandbox) -> None:
     job.launch(100)
     run = job.finish()
     assert run.status == 0
-    assert sum("CUPTI" in line for line in run.stderr.splitlines()) == 1
+    assert run.stderr.count("CUPTI shut itself down") == 1
     assert 100 <= job.totals()["kernels"] <= 150

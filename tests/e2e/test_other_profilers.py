@@ -1,11 +1,14 @@
 """A profiler inside the job gets what it would without gputop, which then takes CUPTI back."""
 
 import shutil
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from support.paths import BUILD, CUDA_JOB, DOUBLES, GPUTOP, PHASES
 from support.phased import PhasedJob, tell
+from support.running import RunningJob
 from support.sandbox import Sandbox
 from support.waiting import wait_until
 
@@ -214,20 +217,57 @@ def test_a_copy_that_ctypes_loads_is_noticed_in_time(sandbox: Sandbox, python: s
     assert (run.status, run.stdout) == (0, "0 0\n"), run.stderr
 
 
-@pytest.mark.parametrize(("options", "result"), [([], "39"), (["--dormant"], "0")])
-def test_a_newer_copy_is_refused_with_a_remedy_that_works(
-    sandbox: Sandbox, python: str, options: list[str], result: str
-) -> None:
+def newer_copy(sandbox: Sandbox) -> Path:
     copy = sandbox.work / "libcupti.so"
     # So it takes its version from another variable.
     copy.write_bytes(
         (DOUBLES / "libcupti.so.13").read_bytes().replace(b"CUPTI_VERSION", b"OTHER_VERSION")
     )
     sandbox.env["FAKE_OTHER_VERSION"] = "130301"
-    job = [*sandbox.preloading(), python, "-c", SUBSCRIBES_AT_ONCE, copy]
+    return copy
+
+
+@pytest.mark.parametrize(("options", "result"), [([], "39"), (["--dormant"], "0")])
+def test_a_newer_copy_is_refused_with_a_remedy_that_works(
+    sandbox: Sandbox, python: str, options: list[str], result: str
+) -> None:
+    job = [*sandbox.preloading(), python, "-c", SUBSCRIBES_AT_ONCE, newer_copy(sandbox)]
     run = sandbox.gputop("record", *options, "--", *job)
     assert (run.returncode, run.stdout.split()[0]) == (0, result), run.stderr
     assert ("newer copy of CUPTI" in run.stderr) == (result != "0")
+
+
+GOES_ON_LAUNCHING = """
+import select, time
+cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+module, kernel, duration = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64(100)
+assert cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == cuda.cuCtxSetCurrent(context) == 0
+assert cuda.cuModuleLoadData(ctypes.byref(module), b"image") == 0
+assert cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"later") == 0
+arguments = (ctypes.c_void_p * 1)(ctypes.addressof(duration))
+# For well past the time after which gputop would come back, and then until the input ends.
+least = time.monotonic() + 2
+while time.monotonic() < least or not select.select([0], [], [], 0)[0]:
+    assert cuda.cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, arguments, None) == 0
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.parametrize("is_newer", [False, True])
+def test_cupti_is_taken_back_only_from_a_copy_that_was_served(
+    sandbox: Sandbox, is_newer: bool
+) -> None:
+    sandbox.env["FAKE_CUPTI_VERSION"] = RESTARTING_CUPTI
+    copy = newer_copy(sandbox)
+    if not is_newer:
+        sandbox.env["FAKE_OTHER_VERSION"] = RESTARTING_CUPTI
+    script = SUBSCRIBES_AT_ONCE + GOES_ON_LAUNCHING
+    job = RunningJob(sandbox, command=[*sandbox.preloading(), sys.executable, "-c", script, copy])
+    wait_until(lambda: is_newer or job.totals()["kernels"] > 0, "CUPTI to be taken back")
+    run = job.finish()
+    assert run.status == 0, run.stderr
+    assert (job.totals()["kernels"] == 0) is is_newer
+    assert ("it uses another copy of CUPTI" in run.stderr) is is_newer
 
 
 def test_profiler_that_subscribed_before_cuda_is_left_alone(sandbox: Sandbox) -> None:

@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import processes
+from support import processes, wire
 from support.checks import assert_refused
 from support.paths import CUDA_JOB, GPUTOP, PHASES
 from support.sandbox import Sandbox
@@ -113,6 +113,9 @@ def test_ranks_on_another_host_share_the_hub_that_the_first_starts(sandbox: Sand
     with (sandbox.work / "go").open("w"):
         wait_until((sandbox.root / "far/away").exists, "a hub's folder")
         (name,) = wait_until(lambda: listed_jobs(sandbox), "a job")
+        wait_until(
+            lambda: wire.is_listening(sandbox.root / "far/away" / name / "socket"), "its hub"
+        )
         wanted = {"r0": 10, "r1": 11, "r2": 12}
         wait_until(lambda: kernel_counts(sandbox, name) == wanted, "every rank's kernels")
     assert record.wait(60) == 0
