@@ -28,6 +28,7 @@ long launches_switch(bool on)
     return launches;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 int posix_memalign(void **memory, size_t alignment, size_t size)
 {
     uint64_t duration_ns = 100;
