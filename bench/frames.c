@@ -314,15 +314,36 @@ static void open_terminal(void)
         die(err.text);
 }
 
+/* How long a hypervisor has kept this machine's cores waiting. It lands in the frames' tail. */
+static int64_t stolen_ns(void)
+{
+    enum {
+        STEAL_COLUMN = 8
+    };
+    char line[256];
+    FILE *file = fopen("/proc/stat", "r");
+    if (!file || !fgets(line, sizeof line, file))
+        die("cannot read /proc/stat");
+    fclose(file);
+    char *rest = line + strlen("cpu");
+    int64_t ticks = 0;
+    for (int column = 1; column <= STEAL_COLUMN; column++)
+        ticks = strtoll(rest, &rest, 10);
+    return ticks * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2)
         die("usage: frames RECORDING");
     open_terminal();
+    int64_t stolen_before_ns = stolen_ns();
     bool is_met = true;
     for (size_t i = 0; i < COUNT_OF(scenarios); i++)
         is_met &= time_scenario(argv[1], &scenarios[i]);
     terminal_close();
+    fprintf(results, "time taken by a hypervisor meanwhile: %s\n",
+            format_duration(stolen_ns() - stolen_before_ns).text);
     fprintf(results, "p99 within %s at every zoom: %s\n", format_duration(TARGET_NS).text,
             is_met ? "met" : "MISSED");
     return is_met ? EXIT_SUCCESS : EXIT_FAILURE;
