@@ -27,12 +27,28 @@ static struct source *open_recording_of(const struct job *job, const char *path)
     return source;
 }
 
+/* A hub that is ending may take a connection and never serve it. One that has answered stays. */
+static struct source *open_hub_of(const struct job *job, struct error *err)
+{
+    struct job now = {0};
+    struct reply status = {0};
+    struct source *hub = source_connect(job->socket_path, err);
+    if (hub && job_read(&now, job->id) && !now.running &&
+        !source_ask(hub, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, &status, err)) {
+        source_free(hub);
+        hub = NULL;
+    }
+    reply_free(&status);
+    job_free(&now);
+    return hub;
+}
+
 struct source *open_job(const struct job *job, enum preference preference, struct error *err)
 {
     struct source *source = NULL;
     char *summary = job_summary_path(job);
     if (preference == PREFER_HUB)
-        source = source_connect(job->socket_path, err);
+        source = open_hub_of(job, err);
     if (!source && !(source = open_recording_of(job, job->recording)) &&
         !(source = open_recording_of(job, summary)))
         error_set(err, "job %s has left neither a recording nor a summary", job->id);

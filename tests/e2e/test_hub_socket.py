@@ -1,11 +1,14 @@
 """Where the hub listens, and what it does with peers that it cannot understand."""
 
 import os
+import socket
 import stat
+import subprocess
 
 import pytest
 from support import wire
 from support.checks import assert_exact, assert_refused
+from support.paths import CUDA_JOB, GPUTOP
 from support.running import RunningJob
 from support.sandbox import Sandbox
 from support.wire import Connection, Type
@@ -96,3 +99,17 @@ def test_another_user_is_turned_away_even_where_the_path_is_open(sandbox: Sandbo
     path.parents[1].chmod(0o700)
     job.launch(1)
     assert_exact(sandbox, job.finish())
+
+
+def test_a_hub_that_ends_as_it_is_reached_leaves_its_recording(sandbox: Sandbox) -> None:
+    sandbox.gputop("record", "--", CUDA_JOB, "known", "3")
+    sandbox.wait_until_idle()
+    report = [GPUTOP, "report", sandbox.job_id()]
+    expected = sandbox.output_of(report)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(sandbox.job_folders()[0] / "socket"))
+        listener.listen()
+        listener.settimeout(60)
+        reader = sandbox.start(report, stderr=subprocess.STDOUT)
+        listener.accept()[0].close()
+    assert (reader.communicate(timeout=60)[0], reader.returncode) == (expected, 0)
