@@ -290,13 +290,14 @@ static bool create_job(struct plan *plan, struct launch *launch, struct error *e
     const struct launch_options *options = plan->options;
     struct job *job = plan->job;
     job->command = text_quote_command(options->command);
-    if (!job_reserve(job, options->data_root, err) || !name_files(plan, launch, err) ||
-        (plan->fds[options->key ? SHARED_CARD : CARD] = job_create(job, options->data_root, err)) <
-            0)
+    if (!job_reserve(job, options->data_root, err) || !name_files(plan, launch, err))
         return false;
-    return (plan->fds[LISTENER] = socket_listen(job->socket_path)) >= 0 ||
-           error_set(err, "cannot listen at %s: %s; set TMPDIR to a local folder", job->socket_path,
-                     strerror(-plan->fds[LISTENER]));
+    /* Before its card, so that a job that is listed can be reached. */
+    if ((plan->fds[LISTENER] = socket_listen(job->socket_path)) < 0)
+        return error_set(err, "cannot listen at %s: %s; set TMPDIR to a local folder",
+                         job->socket_path, strerror(-plan->fds[LISTENER]));
+    int *card = &plan->fds[options->key ? SHARED_CARD : CARD];
+    return (*card = job_create(job, options->data_root, err)) >= 0;
 }
 
 static bool fork_hub(struct plan *plan, struct error *err)
