@@ -10,6 +10,7 @@ import pytest
 from support import wire
 from support.hosts import Hosts, clock_errors_ns
 from support.paths import GPUTOP, PHASES
+from support.running import RunningJob
 from support.sandbox import Sandbox
 from support.waiting import wait_until
 
@@ -164,11 +165,16 @@ def test_one_of_several_jobs_has_to_be_named() -> None:
 
 
 def test_ranks_of_one_host_are_listed_too(sandbox: Sandbox) -> None:
-    late, early = (
-        f"{step(*times)}\n" * 20 for times in ((4_000_000, 100_000), (100_000, 4_000_000))
-    )
-    script = 'printf %s "$1" | RANK=0 "$0" & printf %s "$2" | RANK=1 "$0"; wait'
-    recorded = sandbox.record("sh", "-c", script, PHASES, early, late)
+    os.mkfifo(sandbox.work / "early")
+    script = 'RANK=0 "$0" <early & RANK=1 "$0"; wait'
+    job = RunningJob(sandbox, command=["sh", "-c", script, PHASES])
+    with (sandbox.work / "early").open("w") as early:
+        # Both end a step before either begins the next, as an all-reduce would make them.
+        for _ in range(STEPS):
+            print(step(100_000, 4_000_000), file=early, flush=True)
+            job.send_line(step(4_000_000, 100_000))
+            assert [job.read_line(), job.read_line()] == ["done", "done"]
+    recorded = job.finish()
     viewer = sandbox.terminal([GPUTOP, "view", recorded.path], (80, 24))
     viewer.wait_for("7 Ranks")
     viewer.keys("7")
