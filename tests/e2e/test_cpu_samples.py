@@ -248,7 +248,7 @@ def test_the_job_is_never_interrupted(sandbox: Sandbox) -> None:
 
 @pytest.mark.parametrize("refused", ["perf", "perf+readv"])
 def test_python_time_is_right_without_perf_events(sandbox: Sandbox, refused: str) -> None:
-    command = [sys.executable, PYTHON_JOB, "shares", "4"]
+    command = [sys.executable, PYTHON_JOB, "shares", "10"]
     gputop = [REFUSING, refused, GPUTOP]
     found = profile(sandbox, command, "--cpu-only", "--cpu-rate", "250", gputop=gputop)
     assert found.stderr.count(NO_PERF) == 1

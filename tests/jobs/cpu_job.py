@@ -1,7 +1,7 @@
 """A Python job whose use of the CPU is known. It runs on 3.9 and later.
 
-Its work is measured in its own CPU time, so that the shares hold on a busy machine. Its last line
-has the microseconds that it used.
+Its work is measured in its own CPU time, and each part outlasts a pause of the sampler, so that the
+shares hold on a busy machine. Its last line has the microseconds that it used.
 """
 
 import ctypes
@@ -46,7 +46,7 @@ def shares(rounds):
 
 
 def everything():
-    shares(3)
+    shares(10)
     mixed()
 
 
@@ -74,7 +74,7 @@ def kernel_and_user():
 
 
 def compare(_first, _second):
-    burn(0.012)  # in the callback
+    burn(0.03)  # in the callback
     return 0
 
 
@@ -205,16 +205,16 @@ def let_in():
 
 def garbage():
     gc.disable()
-    burn(0.1)  # with no collections
+    burn(0.25)  # with no collections
     gc.set_threshold(1, 1, 1)
     gc.enable()
-    repeat_for(0.1, allocate)  # the automatic collections
+    repeat_for(0.25, allocate)  # the automatic collections
     gc.disable()
 
     kept = [[] for _ in range(100_000)]
     done = threading.Event()
     threading.Thread(target=compress_until, args=(done,)).start()
-    repeat_for(0.1, gc.collect)  # the explicit collections
+    repeat_for(0.25, gc.collect)  # the explicit collections
     done.set()
 
     kept.clear()
