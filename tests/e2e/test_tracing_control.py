@@ -204,18 +204,22 @@ def test_budget_estimates_nothing_without_a_step(sandbox: Sandbox) -> None:
     assert job.report()["untraced"]["estimated_kernels"] == 0
 
 
+def rest_starts(trace: ChromeTrace) -> list[int]:
+    """A launch that was under way as CUPTI started leaves a gap too, in the middle of a burst."""
+    return [span.start_ns for span in trace.spans("gap") if span.name == "not traced"]
+
+
 def test_budget_traces_whole_steps_and_estimates_the_rest(sandbox: Sandbox) -> None:
     steps = 0
     job = PhasedJob(sandbox, "--budget", "10%", "--no-cpu")
-    while steps == 0 or len(job.trace().spans("gap")) < 4:
+    while steps == 0 or len(rest_starts(job.trace())) < 4:
         assert steps < 10_000, "it does not rest"
         job.do("steps=350")
         steps += 350
     counts = job.finish_whole(under_way=4)
     trace, report = job.trace(), job.report()
     calls = [span for span in trace.spans("cuda_driver") if span.name == "cuLaunchKernel"]
-    rests = [span.start_ns for span in trace.spans("gap")]
-    launches = [sum(call.start_ns < rest for call in calls) for rest in rests]
+    launches = [sum(call.start_ns < rest for call in calls) for rest in rest_starts(trace)]
     # A burst may end before a starved hub has found its step, as the first often does.
     left_over = [(b - a) % (100 * len(STEP_KERNELS)) for a, b in itertools.pairwise(launches)]
     assert left_over.count(0) > len(left_over) / 2, left_over
