@@ -32,9 +32,10 @@ static struct {
 
 static enum gputop_gap_cause cause(void)
 {
-    return lasting_cause ? lasting_cause
-           : is_kept_out ? GPUTOP_CAUSE_PROFILER
-                         : GPUTOP_CAUSE_CHOICE;
+    return lasting_cause                 ? lasting_cause
+           : callbacks_saw_fatal_error() ? GPUTOP_CAUSE_FAILURE
+           : is_kept_out                 ? GPUTOP_CAUSE_PROFILER
+                                         : GPUTOP_CAUSE_CHOICE;
 }
 
 enum gputop_process_state tracing_state(void)
