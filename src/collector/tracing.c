@@ -91,10 +91,12 @@ static bool subscribe(void)
         gate_forget_calls();
         chosen_forget_launches();
         CUptiResult result = callbacks_subscribe();
-        if ((subscribed = result == CUPTI_SUCCESS))
+        if ((subscribed = result == CUPTI_SUCCESS)) {
             second_copy_note_start();
-        else
+            copies_look(); /* the job may call a second copy before our next tick */
+        } else {
             give_up(result);
+        }
     }
     return subscribed;
 }

@@ -181,6 +181,14 @@ def test_second_copy_is_served_by_the_one_that_holds_the_driver(
     assert (counts["before"], counts["after"]) == (5, 5)
 
 
+def test_second_copy_is_served_as_soon_as_cuda_has_started(sandbox: Sandbox) -> None:
+    copy = shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / "libcupti.so")
+    sandbox.env["PROFILER_CUPTI"] = str(copy)
+    command = [PHASES, *f"@linked @loading:locate init {XLA.profile('theirs*8')}".split()]
+    late = sandbox.preloading(CUDA_JOB.with_name("liblate_thread.so"))
+    assert sandbox.record(*late, *command).stdout == sandbox.output_of(command)
+
+
 IMPORTS_PROTON = """
 import ctypes, importlib.util, sys
 assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
