@@ -3,8 +3,10 @@
  * the second's calls too, unless that is newer. */
 #pragma once
 
-/* These two are called under the lock of copies.c. A third copy makes us leave for good. */
+/* These three are called under the lock of copies.c. */
 void second_copy_watch(void *library, void *first_copy);
+/* A third cannot be watched, so we leave for good. */
+void second_copy_note_third(void);
 /* Cheap to repeat. */
 void second_copy_share_first(void);
 
