@@ -158,7 +158,7 @@ def test_each_short_range_has_its_own_gaps(sandbox: Sandbox) -> None:
 @pytest.mark.parametrize(
     ("words", "least", "most"),
     [
-        ("+hot a*1*100000000 sync - unseen*1*1500000000 +hot a*1*100000000 sync -", 60, 100),
+        ("+hot a*1*300000000 sync - unseen*1*1500000000 +hot a*1*300000000 sync -", 60, 100),
         ("+hot a*1*500000000 - ~600 +hot ~500 a*1 sync -", 20, 51),
     ],
     ids=["behind untraced work", "running on into the gap"],
