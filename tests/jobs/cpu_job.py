@@ -1,7 +1,7 @@
 """A Python job whose use of the CPU is known. It runs on 3.9 and later.
 
-Its work is measured in its own CPU time, and each part outlasts a pause of the sampler, so that the
-shares hold on a busy machine. Its last line has the microseconds that it used.
+Its work is measured in its own CPU time, so that the shares hold on a busy machine, unless the
+sampler is paused for about 100 ms or more. Its last line has the microseconds that it used.
 """
 
 import ctypes
