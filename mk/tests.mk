@@ -5,7 +5,7 @@ DOUBLES := $(addprefix $(DOUBLES_DIR)/,libcuda.so.1 libcupti.so.13 libnvidia-ml.
 CUDA_JOB := $(BUILD)/tests/jobs/cuda_job
 PLUGINS := $(BUILD)/tests/jobs/libfirst.so $(BUILD)/tests/jobs/libsecond.so
 PRELOADS := $(addprefix $(BUILD)/tests/jobs/lib,future_python.so stopped_clocks.so wrong_clock.so \
-    other_groups.so telling_ptracer.so)
+    other_groups.so telling_ptracer.so late_thread.so)
 PROFILERS := $(addprefix $(BUILD)/tests/jobs/lib,linked.so loading.so proton.so)
 PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/jobs/programs/*.c))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))

@@ -12,6 +12,7 @@
 #include "collector/gate.h"
 #include "collector/graphs.h"
 #include "collector/holding.h"
+#include "collector/leak_notice.h"
 #include "collector/live_streams.h"
 #include "collector/stacks.h"
 #include "collector/subscription.h"
@@ -106,6 +107,10 @@ static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t cur
         threads_count_dropped();
         return;
     }
+    if (call->api.task == GPUTOP_TASK_LAUNCH)
+        leak_note_launch(&thread->leaking_launches);
+    else if (call->api.task == GPUTOP_TASK_GRAPH_LAUNCH)
+        leak_note_graph();
     if (call->op == 0)
         call->op = define_op(&call->api, 0);
     int64_t start_ns = monotonic_ns();
@@ -191,6 +196,7 @@ static void on_resource(uint32_t id, const CUpti_ResourceData *resource)
     CUstream stream = resource ? resource->resourceHandle.stream : NULL;
     switch (id) {
     case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED:
+        leak_note_graph();
         on_node_created(graph);
         return;
     case CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED:
@@ -267,6 +273,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         dictionary_printf(MESSAGE_NOTICE, "Tracing stopped: CUPTI shut itself down (%s).",
                           cause ? cause : "fatal error");
         fatal_error = true;
+        gate_set_cause(GPUTOP_CAUSE_FAILURE); /* the gap begins now, not at the next flush */
     }
     errno = saved_errno;
 }

@@ -22,7 +22,7 @@ static _Thread_local struct {
     unsigned depth;
     bool has_lock;
 } entered;
-static void *_Atomic first_copy, *_Atomic second_copy;
+static void *_Atomic first_copy;
 
 /* Under the lock. */
 static unsigned long long loads_seen;
@@ -169,11 +169,8 @@ static void take_in(const char *path)
     } else if (!first_copy) {
         guests_watch(library);
         first_copy = library;
-    } else if (!second_copy) {
-        second_copy = library;
-        second_copy_watch(library, first_copy);
     } else {
-        second_copy_note_third();
+        second_copy_watch(library, first_copy);
     }
 }
 

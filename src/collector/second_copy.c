@@ -52,15 +52,14 @@ void second_copy_watch(void *library, void *first_copy)
 #define REDIRECT(name) {"cupti" #name, on_##name, &second.name},
 #define FIND(name) first.name = dlsym(first_copy, "cupti" #name);
     static const struct redirection opening[] = {OPENING(REDIRECT)};
+    if (second.library) { /* a third is not served */
+        guests_note_lasting_cause(OTHER_COPY);
+        return;
+    }
     first.library = first_copy;
     second.library = library;
     OPENING(FIND)
     guests_check_redirection(redirect_exports(library, opening, COUNT_OF(opening)));
-}
-
-void second_copy_note_third(void)
-{
-    guests_note_lasting_cause(OTHER_COPY);
 }
 
 void second_copy_share_first(void)

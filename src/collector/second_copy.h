@@ -3,10 +3,8 @@
  * the second's calls too, unless that is newer. */
 #pragma once
 
-/* These three are called under the lock of copies.c. */
+/* These two are called under the lock of copies.c. A third copy makes us leave for good. */
 void second_copy_watch(void *library, void *first_copy);
-/* A third cannot be watched, so we leave for good. */
-void second_copy_note_third(void);
 /* Cheap to repeat. */
 void second_copy_share_first(void);
 

@@ -62,6 +62,7 @@ struct thread {
     atomic_bool is_autograd;
     struct caller_search *caller_search;
     struct stack_cache *stack_cache;
+    uint32_t leaking_launches;
     uint32_t stacks_taken;          /* until its cache is opened */
     _Atomic uintptr_t python_state; /* as of its last call; it may have been freed since */
     struct cached_handle handles[HANDLE_CACHE_SIZE];

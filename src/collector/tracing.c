@@ -32,9 +32,10 @@ static struct {
 
 static enum gputop_gap_cause cause(void)
 {
-    return lasting_cause ? lasting_cause
-           : is_kept_out ? GPUTOP_CAUSE_PROFILER
-                         : GPUTOP_CAUSE_CHOICE;
+    return lasting_cause                 ? lasting_cause
+           : callbacks_saw_fatal_error() ? GPUTOP_CAUSE_FAILURE
+           : is_kept_out                 ? GPUTOP_CAUSE_PROFILER
+                                         : GPUTOP_CAUSE_CHOICE;
 }
 
 enum gputop_process_state tracing_state(void)
@@ -90,10 +91,12 @@ static bool subscribe(void)
         gate_forget_calls();
         chosen_forget_launches();
         CUptiResult result = callbacks_subscribe();
-        if ((subscribed = result == CUPTI_SUCCESS))
+        if ((subscribed = result == CUPTI_SUCCESS)) {
             second_copy_note_start();
-        else
+            copies_look(); /* the job may call a second copy before our next tick */
+        } else {
             give_up(result);
+        }
     }
     return subscribed;
 }

@@ -11,6 +11,7 @@ import pytest
 from support import processes
 from support.checks import assert_exact
 from support.paths import CUDA_JOB, DOUBLES, GPUTOP
+from support.phased import PhasedJob
 from support.running import RunningJob
 from support.sandbox import Recorded, Sandbox
 from support.usage import memory_mib
@@ -220,3 +221,16 @@ def test_fatal_cupti_error_keeps_the_work_before_it(sandbox: Sandbox) -> None:
     assert run.status == 0
     assert run.stderr.count("CUPTI shut itself down") == 1
     assert 100 <= job.totals()["kernels"] <= 150
+
+
+def test_the_gap_begins_at_a_fatal_cupti_error_though_the_job_ends_at_once(
+    sandbox: Sandbox,
+) -> None:
+    sandbox.env["FAKE_FATAL_AFTER"] = "10"
+    job = PhasedJob(sandbox)
+    job.send_line("plain*20 +later - exit=0")
+    assert job.finish().status == 0
+    trace = job.trace()
+    (gap,) = [span for span in trace.spans("gap") if span.name == "not traced: CUPTI failed"]
+    (later,) = trace.spans("user_annotation")
+    assert gap.start_ns <= later.start_ns <= gap.end_ns

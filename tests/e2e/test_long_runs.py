@@ -103,3 +103,19 @@ def test_flame_graph_names_what_it_lacks(sandbox: Sandbox) -> None:
     assert "valid times (5)" in sandbox.gputop("convert", job.id, "-o", "f.folded").stderr
     sandbox.output_of([GPUTOP, "convert", job.id, "-o", "f.svg"])
     assert "valid times (5)" in (sandbox.work / "f.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("version", "graph", "is_told"),
+    [("130001", "capture=0", True), ("130001", "", False), ("130500", "capture=0", False)],
+)
+def test_cuptis_leak_is_told_of_once_it_matters(
+    sandbox: Sandbox, version: str, graph: str, is_told: bool
+) -> None:
+    sandbox.env["FAKE_CUPTI_VERSION"] = version
+    job = PhasedJob(sandbox, "--no-cpu")
+    job.do(f"{graph} plain*1000 sync")
+    job.wait_for_kernels(1000)
+    assert "leaked" not in sandbox.output_of([GPUTOP, "report", job.id])
+    job.do(f"plain*{1 << 20} sync")
+    assert ("leaked 32 MiB" in job.finish().stderr) is is_told

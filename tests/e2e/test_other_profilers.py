@@ -174,12 +174,19 @@ def test_second_copy_is_served_by_the_one_that_holds_the_driver(
     sandbox.env["PROFILER_CUPTI"] = str(copy)
     line = f"before*5 {HABITS[habits].profile('theirs*8')}"
     job = PhasedJob(sandbox, before_cuda=early)
-    job.wait_until_traced()  # the copies are joined at the collector's first tick
     assert job.do(line) == run_bare(sandbox, [line])
     job.wait_until_traced()
     job.do("after*5 sync")
     counts = job.finish_whole()
     assert (counts["before"], counts["after"]) == (5, 5)
+
+
+def test_second_copy_is_served_as_soon_as_cuda_has_started(sandbox: Sandbox) -> None:
+    copy = shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / "libcupti.so")
+    sandbox.env["PROFILER_CUPTI"] = str(copy)
+    command = [PHASES, *f"@linked @loading:locate init {XLA.profile('theirs*8')}".split()]
+    late = sandbox.preloading(CUDA_JOB.with_name("liblate_thread.so"))
+    assert sandbox.record(*late, *command).stdout == sandbox.output_of(command)
 
 
 IMPORTS_PROTON = """
