@@ -57,17 +57,15 @@ static inline bool identify(const struct python_layout *layout, uintptr_t code, 
     return true;
 }
 
-bool fingerprint_take(uintptr_t thread_state, uint64_t *fingerprint)
+static bool take_by_identity(uintptr_t frame, uint64_t *fingerprint)
 {
     const struct python_layout layout = *python.layout;
-    uintptr_t slot = python_top_frame_slot(&python, thread_state);
     uint64_t hash = 0;
-    for (uintptr_t frame = slot ? load(slot, 0, 8) : 0; frame;
-         frame = load(frame, layout.frame.previous, 8)) {
+    for (; frame; frame = load(frame, layout.frame.previous, 8)) {
         uint64_t owner = layout.frame.owner ? load(frame, layout.frame.owner, 1) : 0;
         uint64_t is_entry = layout.frame.is_entry ? load(frame, layout.frame.is_entry, 1) : 0;
         uint64_t position = 0, identity = 0;
-        if (layout.minor < 12 || owner < FIRST_OWNER_IN_C) {
+        if (owner < FIRST_OWNER_IN_C) {
             position = layout.code.bytecode ? load(frame, layout.frame.position, 8)
                                             : load(frame, layout.frame.position, 4);
             if (!identify(&layout, load(frame, layout.frame.code, 8) & ~(uintptr_t)REFERENCE_TAGS,
@@ -78,4 +76,31 @@ bool fingerprint_take(uintptr_t thread_state, uint64_t *fingerprint)
     }
     *fingerprint = hash;
     return true;
+}
+
+/* The usual case from 3.12, with no branch that depends on a frame: the job has run since the last
+ * launch, so those are mispredicted. An entry from C has no code, and counts its callee again. */
+static bool take_by_version(uintptr_t frame, uint64_t *fingerprint)
+{
+    const struct python_layout layout = *python.layout;
+    if (!layout.code.version || !frame || load(frame, layout.frame.owner, 1) >= FIRST_OWNER_IN_C)
+        return false;
+    uint64_t hash = 0, lacks_version = 0;
+    for (uintptr_t running = frame; frame; frame = load(frame, layout.frame.previous, 8)) {
+        uint64_t owner = load(frame, layout.frame.owner, 1);
+        running ^= (running ^ frame) & -(uintptr_t)(owner < FIRST_OWNER_IN_C);
+        uintptr_t code = load(running, layout.frame.code, 8) & ~(uintptr_t)REFERENCE_TAGS;
+        uint64_t version = load(code, layout.code.version, 4);
+        lacks_version |= version - 1;
+        hash = hash_two_more(hash, load(running, layout.frame.position, 8) ^ owner << 56, version);
+    }
+    *fingerprint = hash;
+    return lacks_version <= UINT32_MAX;
+}
+
+bool fingerprint_take(uintptr_t thread_state, uint64_t *fingerprint)
+{
+    uintptr_t slot = python_top_frame_slot(&python, thread_state);
+    uintptr_t top = slot ? load(slot, 0, 8) : 0;
+    return take_by_version(top, fingerprint) || take_by_identity(top, fingerprint);
 }

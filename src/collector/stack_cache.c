@@ -11,6 +11,7 @@
 #include "ipc/protocol.h"
 
 #define MAX_PLACES (2 * MAX_STACK_DEPTH)
+#define AT_ONCE 8 /* a shape's places are padded to a multiple of this */
 #define CHAINS 1024
 #define MOST_SHAPES_TRIED 16
 #define SHAPE_BYTES (512 * KIB)
@@ -122,17 +123,21 @@ static struct shape *shape_at(struct stack_cache *cache, uint32_t link)
     return (struct shape *)(void *)(cache->shapes + link - 1);
 }
 
-/* Under another stack's shape it reads whatever lies there. */
+/* Under another stack's shape it reads whatever lies there. Each step of a hash waits for the one
+ * before, so several run side by side. */
 __attribute__((no_sanitize("address"))) static uint64_t hash_words(struct stack_cache *cache,
                                                                    const struct shape *shape)
 {
     const uintptr_t *base = shape->base;
-    size_t count = shape->count;
-    uint64_t hash = hash_two_more(cache->generation, (uintptr_t)shape,
-                                  count % 2 ? base[shape->places[count - 1]] : 0);
-    for (size_t i = 0; i + 1 < count; i += 2)
-        hash = hash_two_more(hash, base[shape->places[i]], base[shape->places[i + 1]]);
-    return hash;
+    uint64_t first = 0, second = 0, third = 0, fourth = 0;
+    for (const uint16_t *at = shape->places; at < shape->places + shape->count; at += AT_ONCE) {
+        first = hash_two_more(first, base[at[0]], base[at[1]]);
+        second = hash_two_more(second, base[at[2]], base[at[3]]);
+        third = hash_two_more(third, base[at[4]], base[at[5]]);
+        fourth = hash_two_more(fourth, base[at[6]], base[at[7]]);
+    }
+    uint64_t hash = hash_two_more(0, cache->generation, (uintptr_t)shape);
+    return hash_two_more(hash_two_more(hash, first, second), third, fourth);
 }
 
 /* Tries each shape with this base, and brings the one that has an entry to the front. */
@@ -218,12 +223,14 @@ static bool trace_shape(struct stack_cache *cache, struct shape *shape, const ui
             (i + 1 < stepped && !add_frame_pointer(cache, shape, frame, frame[1].stack_pointer)))
             return false;
     }
+    for (; shape->count % AT_ONCE != 0; shape->count++)
+        shape->places[shape->count] = shape->places[0];
     return true;
 }
 
 static size_t shape_size(size_t count)
 {
-    return sizeof(struct shape) + (count * sizeof(uint16_t) + 7) / 8 * 8;
+    return sizeof(struct shape) + count * sizeof(uint16_t);
 }
 
 /* NULL if the stack has none that can be kept. */
