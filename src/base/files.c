@@ -24,6 +24,16 @@ bool write_all(int fd, const void *data, size_t size)
     return true;
 }
 
+ssize_t read_more(int fd, struct bytes *out, size_t most)
+{
+    vector_reserve(out, out->count + most);
+    ssize_t got;
+    while ((got = read(fd, bytes_end(out), most)) < 0 && errno == EINTR)
+        continue;
+    out->count += (size_t)MAX(got, 0);
+    return got;
+}
+
 bool read_all_at(int fd, void *data, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {

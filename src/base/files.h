@@ -3,10 +3,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/bytes.h"
 
 bool write_all(int fd, const void *data, size_t size);
+/* Appends what one read gives, and returns its result. A signal does not end it. */
+ssize_t read_more(int fd, struct bytes *out, size_t most);
 /* False unless all `size` bytes were there. */
 bool read_all_at(int fd, void *data, size_t size, uint64_t offset);
 /* Appends the last max_size bytes of a file, which may be in /proc. */

@@ -11,19 +11,13 @@
 #include "cli/process_job.h"
 #include "ipc/packer.h"
 
+#define BLOCK_BYTES (64 * KIB)
+
 /* The thread for queries may outlive the command's call. */
 static struct {
     int hub;
     struct packer *packer;
 } relay = {.hub = -1};
-
-static bool read_more(int from, struct bytes *bytes)
-{
-    vector_reserve(bytes, bytes->count + 64 * KIB);
-    ssize_t got = read(from, bytes_end(bytes), 64 * KIB);
-    bytes->count += (size_t)MAX(got, 0);
-    return got > 0;
-}
 
 /* The hub hangs up when its input ends, and that ends the relay. */
 static void *pass_queries(void *unused)
@@ -31,7 +25,7 @@ static void *pass_queries(void *unused)
     struct bytes packed = {0}, plain = {0};
     while (packer_unpack(relay.packer, &packed, &plain) &&
            (plain.count > 0 ? write_all(relay.hub, plain.at, plain.count)
-                            : read_more(STDIN_FILENO, &packed)))
+                            : read_more(STDIN_FILENO, &packed, BLOCK_BYTES) > 0))
         plain.count = 0;
     vector_free(&packed);
     vector_free(&plain);
@@ -42,7 +36,8 @@ static void *pass_queries(void *unused)
 static void pass_replies(void)
 {
     struct bytes plain = {0}, packed = {0};
-    for (bool works = true; works && read_more(relay.hub, &plain); packed.count = 0) {
+    for (bool works = true; works && read_more(relay.hub, &plain, BLOCK_BYTES) > 0;
+         packed.count = 0) {
         packer_pack(relay.packer, &plain, &packed);
         works = write_all(STDOUT_FILENO, packed.at, packed.count);
     }

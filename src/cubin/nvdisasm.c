@@ -40,13 +40,9 @@ static bool read_to_end(int fd, struct bytes *out)
 {
     int64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
     struct pollfd ready = {.fd = fd, .events = POLLIN};
-    while (out->count < MOST_TEXT_BYTES && poll(&ready, 1, poll_timeout_until(deadline_ns)) == 1) {
-        vector_reserve(out, out->count + 64 * KIB);
-        ssize_t got = read(fd, out->at + out->count, 64 * KIB);
-        if (got <= 0)
+    while (out->count < MOST_TEXT_BYTES && poll(&ready, 1, poll_timeout_until(deadline_ns)) == 1)
+        if (read_more(fd, out, 64 * KIB) <= 0)
             return true;
-        out->count += (size_t)got;
-    }
     return false;
 }
 

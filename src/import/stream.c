@@ -31,13 +31,9 @@ struct stream {
 
 static bool read_block(struct stream *stream, struct bytes *out)
 {
-    vector_reserve(out, out->count + BLOCK_BYTES);
-    ssize_t got;
-    while ((got = read(stream->fd, bytes_end(out), BLOCK_BYTES)) < 0 && errno == EINTR)
-        continue;
+    ssize_t got = read_more(stream->fd, out, BLOCK_BYTES);
     if (got < 0)
         stream->has_failed = !error_set_errno(stream->err, "cannot read %s", stream->path);
-    out->count += (size_t)MAX(got, 0);
     stream->offset += (uint64_t)MAX(got, 0);
     progress_show("Reading", stream->size ? (double)stream->offset / (double)stream->size : -1);
     return got > 0;

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "ipc/framing.h"
 #include "ipc/packer.h"
 #include "ipc/socket.h"
@@ -60,12 +61,8 @@ static bool exchange(struct remote *remote, struct error *err)
     if (ready.revents == POLLOUT)
         return true;
     struct bytes *in = remote->packer ? &remote->packed_received : &remote->received;
-    vector_reserve(in, in->count + 256 * KIB);
-    ssize_t got = recv(remote->fd, in->at + in->count, in->capacity - in->count, 0);
-    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        return error_set(err, "the job's hub has gone");
-    in->count += (size_t)MAX(got, 0);
-    return true;
+    ssize_t got = read_more(remote->fd, in, 256 * KIB);
+    return got > 0 || (got < 0 && errno == EAGAIN) || error_set(err, "the job's hub has gone");
 }
 
 static bool ask_hub_all(struct source *source, struct question *questions, size_t count,
