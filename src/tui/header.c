@@ -196,10 +196,15 @@ static void draw_device(const struct canvas *canvas, uint32_t id, struct rect ar
                awaits_kernel(canvas->scene, id, device_period(canvas->scene, id).to_ns)) {
         x += grid_text(grid, x, y, end - x, STYLE_BOLD, "kernel pending");
     } else {
+        /* The verdict below leaves the warm-up out, and would seem to contradict it. */
+        const char *scope =
+            figures->busy_period.scope == SCOPE_WHOLE_RUN && area.width >= 96 ? " overall" : "";
+        int meter_width = CLAMP(area.width / 2 - 32, 4, 30) - text_columns(scope);
         x += grid_text(grid, x, y, end - x, 0, "busy ");
         if (!brief)
-            x += draw_meter(grid, x, y, CLAMP(area.width / 2 - 32, 4, 30), share) + 1;
+            x += draw_meter(grid, x, y, meter_width, share) + 1;
         x += grid_printf(grid, x, y, end - x, STYLE_BOLD, "%3.0f%%", 100 * share);
+        x += grid_text(grid, x, y, end - x, 0, scope);
     }
 
     struct bytes readings = {0};

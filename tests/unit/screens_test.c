@@ -58,6 +58,19 @@ TEST(eight_gpus)
     sample_free(&sample);
 }
 
+TEST(a_busy_share_of_the_whole_run_says_so)
+{
+    struct sample sample = sample_new(1);
+    sample_add_steps(&sample, 5);
+    sample_finish(&sample);
+    struct browser browser = browse(sample.source, 120, 30);
+    assert_non_null(strstr(browser_screen(&browser), "% overall"));
+    press(&browser, "L");
+    assert_null(strstr(browser_screen(&browser), "overall"));
+    browser_free(&browser);
+    sample_free(&sample);
+}
+
 TEST(other_views)
 {
     static const char *const screens[][2] = {{"kernels", "2" DOWN RIGHT},
