@@ -11,8 +11,7 @@ static bool can_do_better(struct source *source, const struct account *account)
     struct reply reply = {0};
     struct error ignored;
     if (account_split(account, 0, ALL_PHASES).ns[CAUSE_NOT_ANALYSED] == 0 ||
-        !source_ask(source, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, &reply,
-                    &ignored))
+        !source_ask_brief_status(source, &reply, &ignored))
         return false;
     const struct status *status = reply_status(&reply);
     bool is_whole = !status->has_steps && !status->complete_from_ns &&

@@ -106,7 +106,7 @@ bool audit(struct source *source, int64_t from_ns, int64_t to_ns, const atomic_b
            struct reply *reply, struct error *err)
 {
     struct reply status = {0};
-    if (!source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, err))
+    if (!source_ask_status(source, &status, err))
         return false;
     const struct status *now = reply_status(&status);
     from_ns = MAX(from_ns, now->complete_from_ns);

@@ -67,7 +67,7 @@ bool diff_run_open(struct diff_run *run, struct source *source, const struct acc
                    struct error *err)
 {
     *run = (struct diff_run){.steps = account_steps(account), .step_ns = measure_steps(account)};
-    if (!source_ask(source, &(struct query){.kind = QUERY_STATUS}, &run->status, err))
+    if (!source_ask_status(source, &run->status, err))
         return false;
     for (uint32_t id = 1; id <= catalog_count(run->status.catalog, GPUTOP_DEF_DEVICE); id++)
         run->gpus += catalog_device(run->status.catalog, id)->last_ns != 0;

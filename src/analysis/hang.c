@@ -232,7 +232,7 @@ bool hang_find(struct source *source, const struct frame_rules *rules, struct fi
                struct error *err)
 {
     struct reply status = {0};
-    if (!source_ask(source, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, &status, err))
+    if (!source_ask_brief_status(source, &status, err))
         return false;
     bool is_possible = standstill_is_possible(&status);
     reply_free(&status);

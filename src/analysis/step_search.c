@@ -91,8 +91,7 @@ uint32_t main_device(const struct catalog *catalog)
 static uint32_t choose_device(struct feeding *feeding)
 {
     struct reply status = {0};
-    feeding->has_failed |=
-        !source_ask(feeding->source, &(struct query){.kind = QUERY_STATUS}, &status, feeding->err);
+    feeding->has_failed |= !source_ask_status(feeding->source, &status, feeding->err);
     uint32_t chosen = status.catalog ? main_device(status.catalog) : 1;
     reply_free(&status);
     return chosen;

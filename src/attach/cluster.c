@@ -288,10 +288,9 @@ struct source *cluster_open(const struct address *addresses, size_t count, enum 
     cluster->tolerance = tolerance;
     cluster->members.names = catalog_new();
     cluster->members.epoch_ns = wall_offset_ns();
-    bool is_open =
-        start_hosts(&cluster->members, addresses, count, err) &&
-        source_ask(&cluster->source, &(struct query){.kind = QUERY_STATUS}, &status, err) &&
-        check_members(&cluster->members, err);
+    bool is_open = start_hosts(&cluster->members, addresses, count, err) &&
+                   source_ask_status(&cluster->source, &status, err) &&
+                   check_members(&cluster->members, err);
     reply_free(&status);
     if (is_open)
         return &cluster->source;

@@ -45,7 +45,7 @@ static bool measure_clock(struct host *host, struct source *hub, int trips, stru
     struct reply reply = {0};
     for (int trip = 0; trip < trips; trip++) {
         int64_t sent_ns = monotonic_ns();
-        if (!source_ask(hub, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, &reply, err))
+        if (!source_ask_brief_status(hub, &reply, err))
             return false;
         int64_t half_ns = (monotonic_ns() - sent_ns + 1) / 2;
         const struct status *status = reply_status(&reply);

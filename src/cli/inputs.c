@@ -18,7 +18,7 @@ static struct source *open_recording_of(const struct job *job, const char *path)
     struct error ignored;
     struct reply status = {0};
     struct source *source = path ? recording_open(path, &ignored) : NULL;
-    if (source && source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, &ignored) &&
+    if (source && source_ask_status(source, &status, &ignored) &&
         strcmp(catalog_text(status.catalog, catalog_run(status.catalog)->job), job->id) != 0) {
         source_free(source);
         source = NULL;
@@ -34,7 +34,7 @@ static struct source *open_hub_of(const struct job *job, struct error *err)
     struct reply status = {0};
     struct source *hub = source_connect(job->socket_path, err);
     if (hub && job_read(&now, job->id) && !now.running &&
-        !source_ask(hub, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, &status, err)) {
+        !source_ask_brief_status(hub, &status, err)) {
         source_free(hub);
         hub = NULL;
     }
@@ -195,7 +195,7 @@ void print_warnings_behind(struct source *source, const char *prefix)
     struct error ignored;
     struct reply status = {0};
     struct bytes text = {0};
-    if (source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, &ignored))
+    if (source_ask_status(source, &status, &ignored))
         report_warnings(status.catalog, prefix, &text);
     write_all(STDERR_FILENO, text.at, text.count);
     vector_free(&text);

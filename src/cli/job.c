@@ -118,9 +118,8 @@ static bool wait_for_recording(const struct launch *launch, struct error *err)
     struct reply reply = {0};
     int64_t deadline = monotonic_ns() + STRAGGLER_PATIENCE_NS;
     bool answered;
-    while (
-        (answered = source_ask(launch->hub, &(struct query){.kind = QUERY_STATUS}, &reply, err)) &&
-        reply_status(&reply)->is_live) {
+    while ((answered = source_ask_status(launch->hub, &reply, err)) &&
+           reply_status(&reply)->is_live) {
         bool ends_soon = reply_status(&reply)->is_closing || reply_status(&reply)->is_catching_up;
         if ((!ends_soon && monotonic_ns() > deadline) || !pause_unless_interrupted()) {
             tell("The recording is not closed yet, and goes on until the job's last CUDA process "

@@ -10,11 +10,6 @@
 #define WAKING_PATIENCE_NS (2 * SECOND)
 #define POLL_NS (20 * MILLISECOND)
 
-static bool ask_status(struct source *source, struct reply *status, struct error *err)
-{
-    return source_ask(source, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, status, err);
-}
-
 static bool is_running(const struct reply *status)
 {
     return reply_status(status)->is_live && !reply_status(status)->is_closing;
@@ -36,13 +31,13 @@ static bool await_window(struct snapshot *snapshot, int64_t span_ns, struct repl
     source_wish(snapshot->source, WISH_SNAPSHOT);
     for (int64_t deadline_ns = monotonic_ns() + WAKING_PATIENCE_NS;
          answered && is_running(status) && any_is_dormant(status) && monotonic_ns() < deadline_ns;
-         answered = ask_status(snapshot->source, status, err))
+         answered = source_ask_brief_status(snapshot->source, status, err))
         sleep_ns(POLL_NS);
     snapshot->from_ns = reply_status(status)->now_ns;
     snapshot->to_ns = snapshot->from_ns + span_ns;
     snapshot->is_ahead = true;
     for (; answered && is_running(status) && reply_status(status)->now_ns < snapshot->to_ns;
-         answered = ask_status(snapshot->source, status, err))
+         answered = source_ask_brief_status(snapshot->source, status, err))
         sleep_ns(MIN(snapshot->to_ns - reply_status(status)->now_ns, 10 * POLL_NS));
     return answered;
 }
@@ -52,7 +47,7 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
                           struct snapshot *snapshot, struct error *err)
 {
     struct reply status = {0};
-    bool is_chosen = ask_status(snapshot->source, &status, err);
+    bool is_chosen = source_ask_brief_status(snapshot->source, &status, err);
     const struct status *now = reply_status(&status);
     if (is_chosen && arguments->next && !is_running(&status)) {
         is_chosen = error_set(err, "the job has ended, so nothing comes next; try --last");

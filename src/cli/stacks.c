@@ -9,13 +9,12 @@
 
 static bool ask_hub(struct source *source, struct reply *reply, struct error *err)
 {
-    struct query query = {.kind = QUERY_STATUS, .is_brief = true};
-    if (!source_ask(source, &query, reply, err))
+    if (!source_ask_brief_status(source, reply, err))
         return false;
     if (!reply_status(reply)->is_live || reply_status(reply)->is_closing)
         return error_set(err, "the job has ended, or its hub has; `gputop stacks PID` reads a "
                               "process that is left");
-    query = (struct query){.kind = QUERY_THREADS};
+    struct query query = {.kind = QUERY_THREADS};
     for (int64_t deadline_ns = monotonic_ns() + PATIENCE_NS; monotonic_ns() < deadline_ns;
          sleep_ns(POLL_NS)) {
         if (!source_ask(source, &query, reply, err))

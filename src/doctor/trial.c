@@ -79,8 +79,7 @@ static struct diagnosis judge_recording(const char *path)
     struct error err;
     struct reply status = {0}, sites = {0};
     struct source *source = recording_open(path, &err);
-    bool read = source &&
-                source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, &err) &&
+    bool read = source && source_ask_status(source, &status, &err) &&
                 source_ask(source, &(struct query){.kind = QUERY_SITES, WHOLE_RUN}, &sites, &err);
     struct diagnosis diagnosis =
         read ? judge_replies(&status, &sites)

@@ -100,7 +100,7 @@ void anonymise_catalog(struct catalog *catalog)
 
 bool extract_status(struct extract *extract, struct reply *status, struct error *err)
 {
-    if (!source_ask(extract->source, &(struct query){.kind = QUERY_STATUS}, status, err))
+    if (!source_ask_status(extract->source, status, err))
         return false;
     if (extract->anonymous)
         anonymise_catalog(status->catalog);

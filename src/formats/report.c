@@ -411,8 +411,7 @@ bool report_write(struct source *source, enum report_style style, const struct f
 {
     struct reply status = {0};
     struct account account = {0};
-    if (!account_of(source, &account, err) ||
-        !source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, err)) {
+    if (!account_of(source, &account, err) || !source_ask_status(source, &status, err)) {
         account_free(&account);
         return false;
     }

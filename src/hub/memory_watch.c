@@ -130,8 +130,7 @@ static void conclude_on_gpu(struct trace *trace)
     struct allocations allocations = {0};
     struct reply status = {0};
     struct error err;
-    if (source_ask(source, &(struct query){.kind = QUERY_STATUS}, &status, &err) &&
-        allocations_count(&allocations, source, &err) &&
+    if (source_ask_status(source, &status, &err) && allocations_count(&allocations, source, &err) &&
         allocations_find_dead_ends(&allocations, source, &status, &(struct frame_rules){0}, &err) &&
         allocations.dead_ends)
         trace_set_fact(trace, FATAL_SIZE_FACT, format_bytes(allocations.dead_end.bytes).text);

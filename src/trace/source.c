@@ -47,6 +47,16 @@ bool source_inspect(struct source *source, enum inspection_kind kind, uint32_t n
            source->ops->inspect(source, (struct wire_request){kind, name_key});
 }
 
+bool source_ask_status(struct source *source, struct reply *reply, struct error *err)
+{
+    return source_ask(source, &(struct query){.kind = QUERY_STATUS}, reply, err);
+}
+
+bool source_ask_brief_status(struct source *source, struct reply *reply, struct error *err)
+{
+    return source_ask(source, &(struct query){.kind = QUERY_STATUS, .is_brief = true}, reply, err);
+}
+
 void source_wish(struct source *source, enum wish wish)
 {
     if (source->ops->wish)

@@ -40,6 +40,9 @@ void source_free(struct source *source);
 /* Thread-safe. Frees what `reply` held; the caller frees the new one. On failure it is zeroed. */
 bool source_ask(struct source *source, const struct query *query, struct reply *reply,
                 struct error *err);
+/* The same for QUERY_STATUS, which nearly every use of a source begins with. */
+bool source_ask_status(struct source *source, struct reply *reply, struct error *err);
+bool source_ask_brief_status(struct source *source, struct reply *reply, struct error *err);
 /* The same for several, in one trip to a hub. It brings the queries within their limits. */
 bool source_ask_all(struct source *source, struct question *questions, size_t count,
                     struct error *err);

@@ -27,7 +27,7 @@ static struct settled wait_for_window(const struct snapshot *snapshot)
     bool outstanding = false;
     for (int64_t deadline = monotonic_ns() + PATIENCE_NS; monotonic_ns() < deadline;
          sleep_ns(20 * MILLISECOND)) {
-        source_ask(snapshot->source, &(struct query){.kind = QUERY_STATUS}, &status, &ignored);
+        source_ask_status(snapshot->source, &status, &ignored);
         source_ask(snapshot->source, &(struct query){.kind = QUERY_PENDING}, &pending, &ignored);
         outstanding = false;
         for (size_t i = 0; i < REPLY_COUNT(&pending, struct pending); i++) {
