@@ -112,7 +112,8 @@ TEST(the_manual_has_the_table_of_keys)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {CASE(timeline), CASE(eight_gpus), CASE(other_views),
-                                       CASE(the_manual_has_the_table_of_keys)};
+    const struct CMUnitTest tests[] = {CASE(timeline), CASE(eight_gpus),
+                                       CASE(a_busy_share_of_the_whole_run_says_so),
+                                       CASE(other_views), CASE(the_manual_has_the_table_of_keys)};
     return cmocka_run_group_tests(tests, use_utf8, NULL);
 }
