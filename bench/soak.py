@@ -59,6 +59,8 @@ def main() -> int:
             job.send_line()
         print()
         status, totals = job.finish().status, job.totals()
+        report = sandbox.output_of([GPUTOP, "report", job.id]).splitlines()
+        print(*(line for line in report if line.startswith("CUPTI")))
 
     lost = totals["dropped"] + totals["untimed"] + totals["unlinked"]
     is_exact = (status, totals["kernels"], lost) == (0, steps * KERNELS_A_STEP, 0)

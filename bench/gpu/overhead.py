@@ -47,7 +47,7 @@ def take_round(process: Process, workload: str, number: int, times: Times) -> No
 def take_turns(processes: list[Process], workload: str, seconds: float) -> Times:
     warm_up(processes, workload)
     times: Times = defaultdict(dict)
-    deadline, rounds = time.monotonic() + seconds * WORKLOADS[workload].patience, 0
+    deadline, rounds = 0.0, 0
     while (rounds := rounds + 1) <= FEWEST_ROUNDS or time.monotonic() < deadline:
         for process in random.sample(processes, len(processes)):
             if process.name in SLOW and rounds > FEWEST_ROUNDS and rounds % ROUNDS_FOR_ONE_SLOW:
@@ -60,6 +60,8 @@ def take_turns(processes: list[Process], workload: str, seconds: float) -> Times
                 print(f"{error}, and is left out from here on")
                 processes.remove(process)
                 times = defaultdict(dict, {k: v for k, v in times.items() if k[0] != process.name})
+        if rounds == FEWEST_ROUNDS:
+            deadline = time.monotonic() + seconds * WORKLOADS[workload].patience
     return times
 
 
@@ -184,7 +186,7 @@ def main() -> int:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument(
-        "--seconds", type=float, default=120, help="of turns, for a workload of usual noise"
+        "--seconds", type=float, default=60, help="of further rounds, for a workload of usual noise"
     )
     parser.add_argument("--times", type=Path, help="write every turn's time to this JSON file")
     options = parser.parse_args()

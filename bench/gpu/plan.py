@@ -11,6 +11,7 @@ class Workload:
     timed: int
     patience: float  # its share of time, by how noisy it is
     slices: int = 1  # of a turn, where the host sets the pace; the yardstick runs between them
+    is_large: bool = False  # a GPU cannot hold every process's working memory at once
 
 
 class Turn(NamedTuple):
@@ -23,15 +24,16 @@ class Turn(NamedTuple):
 
 
 WORKLOADS = {
-    "resnet": Workload("step", 1, 4, 0.4),
-    "gpt2-train": Workload("step", 1, 4, 1),
-    "decode": Workload("token", 4, 24, 2, slices=24),
+    "resnet": Workload("step", 2, 4, 0.4, is_large=True),
+    "gpt2-train": Workload("step", 2, 4, 0.6, is_large=True),
+    "decode": Workload("token", 4, 24, 1.5, slices=24),
     "graph": Workload("replay", 10, 100, 0.2),
-    "storm-1": Workload("launch", 4000, 24_000, 0.4, slices=12),
-    "storm-8": Workload("launch", 4000, 24_000, 0.3),
+    "storm-1": Workload("launch", 4000, 24_000, 1, slices=12),
+    "storm-8": Workload("launch", 4000, 24_000, 0.4),
 }
 
 OFF = "off"
+PREPARING = "preparing"  # in place of a contender: make the workload, and run nothing
 # Each process, and what it is measured as besides being off.
 PROCESSES = {
     "bare": ["control"],

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from plan import OFF, PROCESSES, Turn
+from plan import OFF, PREPARING, PROCESSES, WORKLOADS, Turn
 from sampling import Stack
 from support import wire
 from support.paths import GPUTOP
@@ -22,6 +22,7 @@ TIMEOUT_S = 180
 RECORDING = "job.gputop"
 # The collector takes its orders every 20 ms, and needs three such ticks to stop.
 SWITCHING_S = 0.15
+LARGE_AT_ONCE = 3  # of 15 GB each
 
 
 def build_library(folder: Path, name: str, source: str, *flags: str) -> Path:
@@ -104,7 +105,7 @@ class WatchedProcess(Process):
         self._hub.greet(wire.READER)
 
     def begin_turn(self, workload: str, contender: str, is_sampled: bool = False) -> None:
-        self._hub.wish(wire.Wish.STACKS_ON if contender == "gputop" else wire.Wish.STACKS_OFF)
+        self._hub.wish(wire.Wish.STACKS_OFF if "no stacks" in contender else wire.Wish.STACKS_ON)
         self._hub.wish(wire.Wish.TRACING_OFF if contender == OFF else wire.Wish.TRACING_ON)
         time.sleep(SWITCHING_S)
         super().begin_turn(workload, contender, is_sampled)
@@ -115,8 +116,17 @@ class WatchedProcess(Process):
         return int(self._terminal.exit_status())
 
 
-def warm_up(processes: list[Process], workload: str) -> None:
-    for process in processes:  # side by side, since it is slow
-        process.begin_turn(workload, PROCESSES[process.name][0])
+def take_turn_together(processes: list[Process], workload: str, contender: str | None) -> None:
+    """Without a contender, each takes its own first one."""
+    for process in processes:
+        process.begin_turn(workload, contender or PROCESSES[process.name][0])
     for process in processes:
         process.end_turn()
+
+
+def warm_up(processes: list[Process], workload: str) -> None:
+    """Side by side, since it is slow."""
+    take_turn_together(processes, workload, PREPARING)
+    at_once = LARGE_AT_ONCE if WORKLOADS[workload].is_large else len(processes)
+    for first in range(0, len(processes), at_once):
+        take_turn_together(processes[first : first + at_once], workload, None)

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 import workloads
 import yardstick
-from plan import WORKLOADS, Turn
+from plan import PREPARING, WORKLOADS, Turn
 from sampling import Stack, sampled
 
 
@@ -86,8 +86,12 @@ def main() -> None:
                 gc.collect()
                 torch.cuda.empty_cache()
                 made[name] = workloads.make(name)
-            with switched_on(contender):
-                result = take_turn(made[name], name, is_sampled)
+            result: tuple[Turn, list[Stack]] = Turn(0, 0), []
+            if contender != PREPARING:
+                with switched_on(contender):
+                    result = take_turn(made[name], name, is_sampled)
+            if WORKLOADS[name].is_large:
+                torch.cuda.empty_cache()
             link.sendall(f"{json.dumps(result)}\n".encode())
 
 
