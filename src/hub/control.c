@@ -38,8 +38,8 @@ static void measure_burst(struct control *control)
             continue;
         /* A history that keeps its oldest events lacks the step, so the last pace has to do. */
         if (!step || !processes->trace->store.complete_to_ns)
-            process->pace =
-                step ? pace_measure(processes->trace, process->id, step) : (struct pace){0};
+            process->pace = step ? pace_measure(processes->trace, process->id, began_ns, step)
+                                 : (struct pace){0};
         /* What is outside the range is not meant to be counted. */
         if (control->schedule.plan.capture_range)
             process->pace.kernels_per_ns = process->pace.kernel_share = 0;

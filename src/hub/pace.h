@@ -10,6 +10,7 @@ struct pace {
     double kernels_per_ns, kernel_share;
 };
 
-struct pace pace_measure(const struct trace *trace, uint32_t process, const struct step_span *step);
+struct pace pace_measure(const struct trace *trace, uint32_t process, int64_t burst_began_ns,
+                         const struct step_span *step);
 /* Sets the gap's estimates. */
 void pace_estimate(const struct pace *pace, struct gputop_gap *gap);

@@ -1,5 +1,7 @@
 #include "check.h"
+#include "hub/pace.h"
 #include "hub/schedule.h"
+#include "sample.h"
 #include "trace/trace.h"
 
 #define START_NS (100 * SECOND)
@@ -114,6 +116,34 @@ TEST(what_was_traced_between_gaps_is_known_however_many_there_are)
     trace_free(trace);
 }
 
+/* Rounds of 50 kernels of 1 us, 10 ms apart. The step is the last round's `step_kernels`. */
+static struct pace pace_after(int64_t warm_up_ns, int step_kernels)
+{
+    struct sample sample = sample_new(1);
+    sample_add_span(&sample, STREAM_7, GEMM, 0, MICROSECOND);
+    int64_t round_ns = warm_up_ns;
+    for (int round = 0; round < 200; round++, round_ns += STEP_NS)
+        for (int i = 0; i < 50; i++)
+            sample_add_span(&sample, STREAM_7, SOFTMAX, round_ns + i * MICROSECOND, MICROSECOND);
+    int64_t from_ns = SAMPLE_START_NS + round_ns - STEP_NS;
+    struct step_span step = {.from_ns = from_ns,
+                             .to_ns = from_ns +
+                                      (step_kernels == 50 ? STEP_NS : step_kernels * MICROSECOND)};
+    struct pace pace = pace_measure(sample.trace, 1, SAMPLE_START_NS, &step);
+    sample_free(&sample);
+    return pace;
+}
+
+TEST(the_pace_leaves_out_the_warm_up_and_keeps_the_pauses_between_rounds)
+{
+    struct pace of_rounds = pace_after(30 * SECOND, 50), of_layers = pace_after(30 * SECOND, 2);
+    assert_int_equal(of_rounds.step_launches, 50);
+    assert_float_equal(of_rounds.kernels_per_ns * SECOND, 5000, 0.01);
+    assert_int_equal(of_layers.step_launches, 2);
+    assert_float_equal(of_layers.kernels_per_ns * SECOND, 5000, 100);
+    assert_float_equal(of_layers.kernel_share, 0.005, 0.0001);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +152,7 @@ int main(void)
         CASE(switching_back_returns_to_the_plan),
         CASE(a_reader_that_was_overruled_takes_no_other_lease_with_it),
         CASE(from_the_second_burst_on_the_average_stays_within_the_budget),
+        CASE(the_pace_leaves_out_the_warm_up_and_keeps_the_pauses_between_rounds),
         CASE(what_was_traced_between_gaps_is_known_however_many_there_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
