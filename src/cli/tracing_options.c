@@ -84,6 +84,7 @@ int take_inspection_options(const struct arguments *arguments, int64_t duration_
     *plan =
         (struct inspection_plan){.samples = arguments->given & OPTION_PC_SAMPLING,
                                  .interval_log2 = cycles ? (uint32_t)__builtin_ctzll(cycles) : 0,
+                                 .keeps_to_traced = arguments->capture_range != NULL,
                                  .sampling_ns = duration_ns};
     struct counter_sets sets = {0};
     struct error err;

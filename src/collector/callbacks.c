@@ -270,7 +270,9 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
         const CUpti_StateData *state = payload;
         const char *cause = state ? state->notification.message : NULL;
-        dictionary_printf(MESSAGE_NOTICE, "Tracing stopped: CUPTI shut itself down (%s).",
+        dictionary_printf(MESSAGE_NOTICE,
+                          "Tracing stopped: CUPTI shut itself down (%s). To trace again, restart "
+                          "the job, with a newer CUPTI if there is one.",
                           cause ? cause : "fatal error");
         fatal_error = true;
         gate_set_cause(GPUTOP_CAUSE_FAILURE); /* the gap begins now, not at the next flush */

@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include "base/arrays.h"
+#include "base/clock.h"
 #include "collector/answers.h"
 #include "collector/pool.h"
 
 #define MAX_MODULES 8192
 #define PIECE_BYTES (2 * MIB)
+#define PIECE_PATIENCE_NS (200 * MILLISECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module {
@@ -61,14 +63,18 @@ void cubins_forget_all(void)
 }
 
 /* Each piece's header takes the place of the end of the piece before. */
-static void send_pieces(uint8_t *room, const struct module *module)
+static bool send_pieces(uint8_t *room, const struct module *module, bool is_sampling)
 {
     for (size_t offset = 0; offset < module->size; offset += PIECE_BYTES) {
         struct wire_cubin piece = {module->id, (uint32_t)module->size, (uint32_t)offset};
         memcpy(room + offset, &piece, sizeof piece);
-        answer_send(MESSAGE_CUBIN, room + offset,
-                    sizeof piece + MIN(module->size - offset, PIECE_BYTES));
+        if ((is_sampling && holding_is_cancelled()) ||
+            !answer_offer(MESSAGE_CUBIN, room + offset,
+                          sizeof piece + MIN(module->size - offset, PIECE_BYTES),
+                          is_sampling ? monotonic_ns() + PIECE_PATIENCE_NS : INT64_MAX))
+            return false;
     }
+    return true;
 }
 
 static void identify(struct module *module, const void *copy)
@@ -93,30 +99,39 @@ static bool copy_image(void *to, const struct module *module)
     return process_vm_readv(getpid(), &here, 1, &there, 1, 0) == (ssize_t)module->size;
 }
 
-void cubins_send(const uint64_t *ids, size_t count)
+/* NULL unless it is sampled and unsent. */
+static bool *owed(struct sampled_cubins *cubins, uint64_t id)
 {
-    static bool is_sent[MAX_SAMPLED_CUBINS];
-    memset(is_sent, 0, sizeof is_sent);
-    for (size_t index = 0, left = count; left > 0 && !holding_is_abandoned(); index++) {
+    size_t place = index_of(cubins->ids, cubins->count, id);
+    return id && place < cubins->count && !cubins->is_sent[place] ? &cubins->is_sent[place] : NULL;
+}
+
+/* False if the sending was cut short. */
+static bool send_if_owed(struct sampled_cubins *cubins, struct module module, bool is_sampling)
+{
+    size_t size = sizeof(struct wire_cubin) + module.size;
+    uint8_t *room = !module.id || owed(cubins, module.id) ? reserve_memory(size) : NULL;
+    if (!room)
+        return true;
+    module.id = 0;
+    if (copy_image(room + sizeof(struct wire_cubin), &module))
+        identify(&module, room + sizeof(struct wire_cubin));
+    bool *is_sent = owed(cubins, module.id);
+    if (is_sent)
+        *is_sent = send_pieces(room, &module, is_sampling);
+    munmap(room, size);
+    return !is_sent || *is_sent;
+}
+
+void cubins_send(struct sampled_cubins *cubins, bool is_sampling)
+{
+    for (size_t index = 0; memchr(cubins->is_sent, false, cubins->count) &&
+                           !(is_sampling ? holding_is_cancelled() : holding_is_abandoned());
+         index++) {
         pthread_mutex_lock(&lock);
         struct module module = index < module_count ? modules[index] : (struct module){0};
         pthread_mutex_unlock(&lock);
-        if (!module.image)
+        if (!module.image || !send_if_owed(cubins, module, is_sampling))
             return;
-        size_t size = sizeof(struct wire_cubin) + module.size;
-        bool may_be_wanted = !module.id || index_of(ids, count, module.id) < count;
-        uint8_t *room = may_be_wanted ? reserve_memory(size) : NULL;
-        if (!room)
-            continue;
-        module.id = 0;
-        if (copy_image(room + sizeof(struct wire_cubin), &module))
-            identify(&module, room + sizeof(struct wire_cubin));
-        size_t place = index_of(ids, count, module.id);
-        if (module.id && place < count && !is_sent[place]) {
-            send_pieces(room, &module);
-            is_sent[place] = true;
-            left--;
-        }
-        munmap(room, size);
     }
 }

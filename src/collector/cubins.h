@@ -12,5 +12,13 @@ void cubins_forget(const CUpti_ModuleResourceData *module);
 /* Whenever an unloading may have gone unseen. */
 void cubins_forget_all(void);
 
-/* For the inspecting thread: sends the hub those with these ids. */
-void cubins_send(const uint64_t *ids, size_t count);
+/* Those in which samples have fallen. */
+struct sampled_cubins {
+    uint64_t ids[MAX_SAMPLED_CUBINS];
+    bool is_sent[MAX_SAMPLED_CUBINS];
+    size_t count;
+};
+
+/* For the inspecting thread: sends the hub those that it lacks. While CUPTI is sampling, it gives
+ * way to a stalled hub and to a cancellation. */
+void cubins_send(struct sampled_cubins *cubins, bool is_sampling);

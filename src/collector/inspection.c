@@ -91,6 +91,12 @@ bool inspection_is_running(void)
     return is_running && !is_written_off;
 }
 
+void inspection_stop_sampling(void)
+{
+    if (is_running && order.kind == INSPECT_STALLS)
+        holding_cancel();
+}
+
 void inspection_end(bool exits)
 {
     is_exiting = exits;

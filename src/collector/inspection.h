@@ -8,5 +8,7 @@
 void inspection_follow(bool is_tracing);
 /* CUPTI's callbacks must go on meanwhile. */
 bool inspection_is_running(void);
+/* Has PC sampling end soon, if that is what runs. */
+void inspection_stop_sampling(void);
 /* Cuts it short, and waits a little for it to end. */
 void inspection_end(bool exits);

@@ -36,3 +36,13 @@ void leak_note_launch(uint32_t *uncounted)
                           "off. For a long run, install CUPTI 13.5 or later.",
                           TOLERATED_MIB, BYTES_A_LAUNCH);
 }
+
+void leak_note_rest(void)
+{
+    if (is_leaking)
+        dictionary_printf(MESSAGE_NOTICE,
+                          "With CUDA graphs, this CUPTI leaks %d bytes of the job's memory at each "
+                          "other launch, between bursts too. For a long run, install CUPTI 13.5 or "
+                          "later.",
+                          BYTES_A_LAUNCH);
+}

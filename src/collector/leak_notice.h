@@ -7,3 +7,5 @@
 void leak_note_graph(void);
 /* `uncounted` is the calling thread's own. */
 void leak_note_launch(uint32_t *uncounted);
+/* For a job that rests most of the time, when its launches leak and cannot be counted. */
+void leak_note_rest(void);

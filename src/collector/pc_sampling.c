@@ -62,8 +62,8 @@ static struct run {
     bool is_enabled, is_started;
     size_t reason_count;
     uint32_t reasons[MOST_REASONS], reason_names[MOST_REASONS];
-    uint64_t cubins[MAX_SAMPLED_CUBINS], dropped;
-    size_t cubin_count;
+    uint64_t dropped;
+    struct sampled_cubins cubins;
     struct batch fetched, last; /* CUPTI fills the second as it is disabled */
     size_t stall_count;
     struct wire_stall stalls[1 << 18]; /* of which only the pages that are used cost anything */
@@ -142,9 +142,10 @@ static void start(void)
 
 static void take_pc(const struct sampled_pc *pc)
 {
-    if (index_of(run->cubins, run->cubin_count, pc->cubinCrc) == run->cubin_count &&
-        run->cubin_count < MAX_SAMPLED_CUBINS)
-        run->cubins[run->cubin_count++] = pc->cubinCrc;
+    struct sampled_cubins *cubins = &run->cubins;
+    if (index_of(cubins->ids, cubins->count, pc->cubinCrc) == cubins->count &&
+        cubins->count < MAX_SAMPLED_CUBINS)
+        cubins->ids[cubins->count++] = pc->cubinCrc;
     /* The name is left to CUPTI, which shares it with activity records. */
     struct wire_stall stall = {.cubin = pc->cubinCrc,
                                .function = dictionary_string(pc->functionName),
@@ -213,8 +214,12 @@ static void sample_for(int64_t duration_ns)
          monotonic_ns() < end_ns && !holding_is_cancelled(); sleep_ns(5 * MILLISECOND)) {
         if (monotonic_ns() < due_ns)
             continue;
+        size_t cubins_before = run->cubins.count;
         fetch();
         send_stalls(monotonic_ns() + FETCH_NS);
+        /* Now, since the process may not live to the end. */
+        if (run->cubins.count > cubins_before)
+            cubins_send(&run->cubins, true);
         due_ns = monotonic_ns() + FETCH_NS;
     }
     enum hold_result result = HOLD_NOT_IDLE;
@@ -228,7 +233,7 @@ static void sample_for(int64_t duration_ns)
         outcome_fail(run->outcome, false,
                      "Some PC samples were dropped; use a longer --pc-interval.");
     send_stalls(INT64_MAX);
-    cubins_send(run->cubins, run->cubin_count);
+    cubins_send(&run->cubins, false);
 }
 
 void pc_sampling_run(const struct wire_inspection *order, struct outcome *outcome)

@@ -8,8 +8,6 @@
 #include "collector/redirect.h"
 #include "collector/turns.h"
 
-#define OTHER_COPY "it uses another copy of CUPTI"
-
 /* What a profiler calls first. None has more than four arguments, and all go in registers. */
 #define OPENING(X)                                                                                 \
     X(Subscribe)                                                                                   \
@@ -27,7 +25,7 @@ static atomic_bool is_first_started, is_first_shared;
 
 static CUptiResult call_second(opening_call *function, void *a, void *b, void *c, void *d)
 {
-    guests_note_lasting_cause(OTHER_COPY);
+    guests_note_lasting_cause("it uses another copy of CUPTI");
     turns_begin_guest_call();
     CUptiResult result = function(a, b, c, d);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && is_first_started)
@@ -52,8 +50,9 @@ void second_copy_watch(void *library, void *first_copy)
 #define REDIRECT(name) {"cupti" #name, on_##name, &second.name},
 #define FIND(name) first.name = dlsym(first_copy, "cupti" #name);
     static const struct redirection opening[] = {OPENING(REDIRECT)};
-    if (second.library) { /* a third is not served */
-        guests_note_lasting_cause(OTHER_COPY);
+    if (second.library) {
+        guests_note_lasting_cause(
+            "it has loaded a third copy of CUPTI, whose calls gputop cannot see");
         return;
     }
     first.library = first_copy;

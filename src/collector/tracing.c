@@ -10,6 +10,7 @@
 #include "collector/gate.h"
 #include "collector/guests.h"
 #include "collector/inspection.h"
+#include "collector/leak_notice.h"
 #include "collector/second_copy.h"
 #include "collector/stacks.h"
 #include "collector/turns.h"
@@ -79,7 +80,7 @@ static bool take_turn(void)
     }
     if (!is_kept_out && !lasting_cause && guests_lasting_cause()) {
         lasting_cause = GPUTOP_CAUSE_PROFILER;
-        dictionary_printf(MESSAGE_NOTICE, "Not traced since the job started its own profiler: %s.",
+        dictionary_printf(MESSAGE_NOTICE, "Not traced since the job brought its own profiler: %s.",
                           guests_lasting_cause());
     }
     return cause() == GPUTOP_CAUSE_CHOICE;
@@ -180,9 +181,10 @@ static bool yield(uint32_t order_flags, int64_t now_ns)
     return was_tracing;
 }
 
-static void warn_if_costly(struct wire_order order)
+static void warn_of_what_never_rests(void)
 {
-    if (order.flags & ORDER_REPORT_COST && !cupti_can_stop_kernels())
+    leak_note_rest();
+    if (!cupti_can_stop_kernels())
         dictionary_printf(MESSAGE_NOTICE, "The budget may not hold: CUPTI 13.0 cannot stop "
                                           "recording kernels before its first update.");
 }
@@ -208,6 +210,9 @@ bool tracing_follow(struct wire_order order)
         gate_set(in_range ? GATE_IN_RANGE : GATE_OPEN);
     gate_set_cause(is_ordered ? cause() : GPUTOP_CAUSE_CHOICE);
     bool is_closed = !is_wanted && (is_ordered || gate_close(is_tracing ? order.step_launches : 0));
+    /* A burst is shorter than any useful sampling, which was asked for as much as the budget. */
+    if (is_closed && !(order.flags & ORDER_RESTING))
+        inspection_stop_sampling();
     if (!is_closed || !is_tracing || inspection_is_running()) {
         draining.since_ns = 0;
         return false;
@@ -215,7 +220,8 @@ bool tracing_follow(struct wire_order order)
     if (!has_drained(now_ns, DRAINING_PATIENCE_NS))
         return false;
     stop();
-    warn_if_costly(order);
+    if (order.flags & ORDER_REPORT_COST)
+        warn_of_what_never_rests();
     return true;
 }
 

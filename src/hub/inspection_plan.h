@@ -9,6 +9,7 @@
 
 struct inspection_plan {
     bool samples;
+    bool keeps_to_traced;            /* sampling is too slow to switch at a capture range's edges */
     uint32_t interval_log2;          /* 0 for the default */
     int64_t sampling_ns;             /* 0 for the default */
     char counters[MAX_COUNTER_TEXT]; /* of the top kernels, and for the viewer's key */

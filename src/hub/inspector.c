@@ -47,7 +47,7 @@ struct inspector *inspector_new(const struct inspection_plan *plan, struct proce
     struct inspector *inspector = xcalloc(1, sizeof *inspector);
     inspector->plan = plan;
     inspector->trace = processes->trace;
-    inspector->book = stall_book_new(processes->trace, processes->recorder);
+    inspector->book = stall_book_new(processes->trace, processes->recorder, plan->keeps_to_traced);
     return inspector;
 }
 
@@ -129,9 +129,11 @@ static void begin(struct inspector *inspector, enum inspection_kind kind, uint32
                   bool is_for_option)
 {
     const struct inspection_plan *plan = inspector->plan;
-    int64_t sampling_ns = !is_for_option      ? SAMPLING_FOR_KEY_NS
-                          : plan->sampling_ns ? MIN(plan->sampling_ns, LONGEST_SAMPLING_NS)
-                                              : SAMPLING_FOR_OPTION_NS;
+    /* The counters come afterwards, and need their part of the duration. */
+    int64_t allowed_ns = plan->counters[0] ? plan->sampling_ns / 2 : plan->sampling_ns;
+    int64_t sampling_ns = !is_for_option ? SAMPLING_FOR_KEY_NS
+                          : allowed_ns   ? MIN(allowed_ns, LONGEST_SAMPLING_NS)
+                                         : SAMPLING_FOR_OPTION_NS;
     inspector->order = (struct wire_inspection){
         .kind = kind,
         .interval_log2 = plan->interval_log2 ? plan->interval_log2 : DEFAULT_INTERVAL_LOG2,
@@ -230,12 +232,14 @@ void inspector_finish(struct inspector *inspector)
     if (inspector->failure)
         return;
     if (inspector->plan->samples && !catalog_count(catalog, GPUTOP_DEF_STALL))
-        trace_add_notice(inspector->trace,
-                         "No PC samples: the job ran no kernels for long enough.");
+        trace_add_notice(
+            inspector->trace,
+            "No PC samples: they take kernels that run for a second or so while tracing is on.");
     if (inspector->plan->counters[0] && !catalog_count(catalog, GPUTOP_DEF_METRIC))
         trace_add_notice(inspector->trace,
                          "No counters: they take a kernel that is launched again and again for a "
-                         "few seconds, with one shape and outside graphs.");
+                         "few seconds while tracing is on, after any PC sampling, with one shape "
+                         "and outside graphs.");
 }
 
 bool inspector_offer(struct inspector *inspector, const struct intake *intake,

@@ -88,6 +88,7 @@ uint32_t schedule_order(const struct schedule *schedule)
     enum tracing_mode mode = schedule_mode(schedule);
     return (mode <= TRACING_IN_RANGE ? ORDER_TRACE : 0) |
            (mode == TRACING_IN_RANGE ? ORDER_IN_RANGE : 0) |
+           (mode == TRACING_RESTING ? ORDER_RESTING : 0) |
            (schedule->lacks_stacks ? ORDER_WITHOUT_STACKS : 0) |
            (schedule->plan.budget > 0 ? ORDER_REPORT_COST : 0);
 }

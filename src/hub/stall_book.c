@@ -48,6 +48,7 @@ struct stall_book {
     struct worker *worker; /* once it is needed */
     struct batch *open;
     struct map recorded; /* by cubin */
+    bool keeps_to_traced;
 };
 
 /* One cubin's part of a batch. */
@@ -69,10 +70,12 @@ struct lookup {
     bool lacks_nvdisasm;
 };
 
-struct stall_book *stall_book_new(struct trace *trace, struct recorder *recorder)
+struct stall_book *stall_book_new(struct trace *trace, struct recorder *recorder,
+                                  bool keeps_to_traced)
 {
     struct stall_book *book = xcalloc(1, sizeof *book);
-    *book = (struct stall_book){.trace = trace, .recorder = recorder};
+    *book = (struct stall_book){
+        .trace = trace, .recorder = recorder, .keeps_to_traced = keeps_to_traced};
     return book;
 }
 
@@ -311,11 +314,28 @@ static void look_up(struct task *task)
         finish_lookup(&lookups[finished++ % AT_ONCE]);
 }
 
+static void drop_untraced_kernels(struct catalog *found, struct trace *trace)
+{
+    const struct totals *totals = usage_totals(&trace->usage);
+    struct map names = {0}; /* of `found` */
+    for (size_t i = 0; i < totals->tallies.count; i++) {
+        const struct gputop_op *op = catalog_op(trace->catalog, totals->tallies.at[i].op);
+        if (op->kind == GPUTOP_OP_KERNEL)
+            *map_slot(&names, catalog_string(found, catalog_text(trace->catalog, op->name))) = 1;
+    }
+    for (uint32_t id = 1; id <= catalog_count(found, GPUTOP_DEF_STALL); id++)
+        if (!map_get(&names, catalog_stall(found, id)->kernel))
+            ((struct gputop_stall *)catalog_edit(found, GPUTOP_DEF_STALL, id))->samples = 0;
+    map_free(&names);
+}
+
 static void publish(struct task *task)
 {
     struct batch *batch = (struct batch *)task;
     struct trace *trace = batch->book->trace;
     struct import import = {.to = trace->catalog, .from = batch->catalog};
+    if (batch->book->keeps_to_traced)
+        drop_untraced_kernels(batch->catalog, trace);
     if (catalog_count(trace->catalog, GPUTOP_DEF_STALL) < MAX_STALLS)
         inspection_import(&import, 0);
     else
@@ -325,7 +345,7 @@ static void publish(struct task *task)
                          "Some PC samples are left out: they fell on too many instructions.");
     if (batch->lacks_cubin)
         trace_add_notice(trace, "Some PC samples have no lines or instructions: their code was "
-                                "unloaded, or loaded before tracing began.");
+                                "unloaded, or loaded before tracing began, or its process died.");
     if (batch->lacks_nvdisasm)
         trace_add_notice(trace,
                          "PC samples show no SASS: put the CUDA toolkit's nvdisasm on PATH.");

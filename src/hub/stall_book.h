@@ -6,7 +6,9 @@
 
 struct stall_book;
 
-struct stall_book *stall_book_new(struct trace *trace, struct recorder *recorder);
+/* With `keeps_to_traced`, it leaves out the kernels of which the trace has no launch. */
+struct stall_book *stall_book_new(struct trace *trace, struct recorder *recorder,
+                                  bool keeps_to_traced);
 /* The names are the collector's, for what `stall` has as definitions. */
 void stall_book_add(struct stall_book *book, const struct wire_stall *stall, const char *function,
                     const char *reason);

@@ -70,6 +70,7 @@ enum order_flag {
     ORDER_WITHOUT_STACKS = 2,
     ORDER_IN_RANGE = 4, /* only while the job is in its capture range */
     ORDER_REPORT_COST = 8,
+    ORDER_RESTING = 16, /* tracing is off only until the next burst */
 };
 
 struct wire_order {

@@ -1,5 +1,6 @@
 """PC samples and hardware counters, on the double, with a real cubin."""
 
+import contextlib
 import csv
 import gzip
 import itertools
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import screen
+from support import screen, wire
 from support.checks import assert_refused
 from support.paths import GPUTOP, PHASES, REPO
 from support.phased import PhasedJob, tell
@@ -44,17 +45,23 @@ def work_until_inspected(job: PhasedJob, words: str, kernels: int = 1) -> dict[s
     return wait_until(probe, "the results")
 
 
+def is_inspecting(job: PhasedJob) -> bool:
+    names = []
+    for task in Path(f"/proc/{job.pid}/task").iterdir():
+        with contextlib.suppress(OSError):  # it has just ended
+            names.append((task / "comm").read_text())
+    return "gputop-inspect\n" in names
+
+
+def be_sampled(job: PhasedJob, words: str = f"{WALK}*5") -> None:
+    wait_until(lambda: job.do(f"{words} ~10") or is_inspecting(job), "sampling to begin")
+    job.do(" ".join([f"{words} ~10"] * 100))
+
+
 def sample(sandbox: Sandbox, *options: str) -> PhasedJob:
     """Ends the job in mid-sampling, once it is sure to have been sampled."""
     job = PhasedJob(sandbox, "--pc-sampling", "-o", "r.gputop", *options)
-    tasks = Path(f"/proc/{job.pid}/task")
-
-    def has_begun() -> bool:
-        job.do(f"{WALK}*5 ~10")
-        return any((task / "comm").read_text() == "gputop-inspect\n" for task in tasks.iterdir())
-
-    wait_until(has_begun, "sampling to begin")
-    job.do(" ".join([f"{WALK}*5 ~10"] * 100))
+    be_sampled(job)
     return job
 
 
@@ -102,6 +109,42 @@ def test_without_nvdisasm_lines_still_show(sandbox: Sandbox) -> None:
     (sandbox.root / "nvdisasm").unlink()
     run = sample(sandbox).finish()
     assert "hop (calls.cu:12), 100.0% long_scoreboard" in run.stderr
+
+
+def test_a_job_killed_in_mid_sampling_keeps_its_lines(sandbox: Sandbox) -> None:
+    job = sample(sandbox, "--duration", "1h")
+    wait_until(
+        lambda: sandbox.gputop("convert", "r.gputop", "--cubins", "code").returncode == 0,
+        "the cubin",
+    )
+    job.send_line("signal=9")
+    assert "hop (calls.cu:12), 100.0% long_scoreboard" in job.finish().stderr
+
+
+def test_sampling_ends_with_tracing(sandbox: Sandbox) -> None:
+    job = sample(sandbox, "--duration", "1h")
+    with job.reader() as hub:
+        hub.wish(wire.Wish.TRACING_OFF)
+        assert wait_until(lambda: inspected(job), "the samples")["walk"]["samples"] > 0
+    assert job.finish().status == 0
+
+
+def test_samples_keep_to_the_capture_range(sandbox: Sandbox) -> None:
+    sandbox.env["FAKE_STALLS"] = f"{STALLS} inside inside 10 {WAIT} 1"
+    job = PhasedJob(sandbox, "--pc-sampling", "--capture-range", "hot", "--duration", "1h")
+    be_sampled(job, f"+hot inside*5 - {WALK}*5")
+    assert list(wait_until(lambda: inspected(job), "the samples")) == ["inside"]
+    assert list(job.finish_whole()) == ["inside"]
+
+
+def test_samples_and_counters_share_a_duration(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--pc-sampling", "--counters=speed-of-light", "--duration", "16s")
+    wait_until(
+        lambda: work_until_inspected(job, f"{WALK}*5*100000")["walk"]["measurements"], "counters"
+    )
+    assert inspected(job)["walk"]["samples"] > 0
+    assert job.report()["untraced"]["ns"] == 0
+    assert job.finish().status == 0
 
 
 def test_counters_are_read_amid_other_threads_and_captures(sandbox: Sandbox) -> None:

@@ -119,3 +119,15 @@ def test_cuptis_leak_is_told_of_once_it_matters(
     assert "leaked" not in sandbox.output_of([GPUTOP, "report", job.id])
     job.do(f"plain*{1 << 20} sync")
     assert ("leaked 32 MiB" in job.finish().stderr) is is_told
+
+
+def test_a_budget_tells_of_cuptis_leak_at_its_first_rest(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--no-cpu", "--budget", "0.5")
+    job.do("capture=0 plain*12000 sync")
+
+    def is_told() -> bool:
+        job.do("plain*1")
+        return "between bursts too" in sandbox.output_of([GPUTOP, "report", job.id])
+
+    wait_until(is_told, "the notice")
+    assert job.finish().status == 0

@@ -1,6 +1,7 @@
 """A profiler inside the job gets what it would without gputop, which then takes CUPTI back."""
 
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -164,6 +165,22 @@ def test_stays_away_where_a_return_is_not_safe(sandbox: Sandbox) -> None:
 
 
 @pytest.mark.parametrize(
+    ("word", "cause"),
+    [("counters", "reads hardware counters"), ("samples", "samples instructions")],
+)
+def test_stays_away_from_a_profiler_that_looks_inside_kernels(
+    sandbox: Sandbox, word: str, cause: str
+) -> None:
+    sandbox.env["FAKE_CUPTI_VERSION"] = RESTARTING_CUPTI
+    line = f"before*5 sync {tell('loading', word)} ~900 after*5"
+    job = PhasedJob(sandbox)
+    assert job.do(line) == run_bare(sandbox, [line]) == []
+    assert job.finish_whole() == {"before": 5}
+    assert cause in sandbox.output_of([GPUTOP, "report", job.id])
+    assert gap_names(job) == {YIELDED}
+
+
+@pytest.mark.parametrize(
     ("habits", "early"), [("Proton", ["@proton"]), ("XLA", ["@linked", "@loading:locate"])]
 )
 def test_second_copy_is_served_by_the_one_that_holds_the_driver(
@@ -223,6 +240,26 @@ def test_a_copy_that_ctypes_loads_is_noticed_in_time(sandbox: Sandbox, python: s
     copy = shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / "libcupti.so")
     run = sandbox.record(*sandbox.preloading(), python, "-c", SUBSCRIBES_AT_ONCE, copy)
     assert (run.status, run.stdout) == (0, "0 0\n"), run.stderr
+
+
+LOADS_COPIES = """
+import ctypes, sys
+assert ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+copies = [ctypes.CDLL(path) for path in sys.argv[1:]]
+input()
+"""
+
+
+def test_a_third_copy_ends_tracing_and_says_why(sandbox: Sandbox) -> None:
+    copies = [
+        shutil.copy(DOUBLES / "libcupti.so.13", sandbox.work / f"libcupti.so.{n}") for n in "ab"
+    ]
+    command = [*sandbox.preloading(), sys.executable, "-c", LOADS_COPIES, *copies]
+    job = sandbox.start([GPUTOP, "record", "--", *command], stdin=subprocess.PIPE)
+    report = [GPUTOP, "report", sandbox.job_id()]
+    wait_until(lambda: "a third copy of CUPTI" in sandbox.output_of(report), "the notice")
+    job.communicate("\n")
+    assert job.returncode == 0
 
 
 def newer_copy(sandbox: Sandbox) -> Path:

@@ -6,6 +6,7 @@
  *   clock       gives CUPTI a clock with other units        register   its buffers
  *   on, off     kernel records                              flush, finalize
  *   streams     its callback for each new stream
+ *   counters, samples   the first call for hardware counters, or for PC samples
  *   locate      prints the name of its CUPTI
  *   print       what it has seen since it last did
  *
@@ -52,6 +53,13 @@ static void check(CUptiResult result, const char *call)
 {
     if (result != CUPTI_SUCCESS)
         printf("%s gave %d\n", call, result);
+}
+
+/* Each takes a struct that begins with its size. */
+static void begin_inspecting(const char *name)
+{
+    CUptiResult (*function)(size_t *) = find(name);
+    check(function((size_t[4]){4 * sizeof(size_t)}), name);
 }
 
 static void on_callback(void *userdata, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -123,6 +131,10 @@ void profiler_do(const char *command)
         CHECK(CUPTI(ActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     else if (IS("finalize"))
         CHECK(CUPTI(Finalize)());
+    else if (IS("counters"))
+        begin_inspecting("cuptiProfilerInitialize");
+    else if (IS("samples"))
+        begin_inspecting("cuptiPCSamplingEnable");
     else if (IS("locate") && dladdr(find("cuptiUnsubscribe"), &owner))
         puts(strrchr(owner.dli_fname, '/'));
     else if (IS("print"))
