@@ -26,7 +26,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
 from estimates import Estimate, estimate
 from plan import NEVER_SWITCHED, OFF, PEERS, PROCESSES, SLOW, WORKLOADS, Turn
-from processes import RECORDING, Process, WatchedProcess, build_libraries, find_nsys, warm_up
+from processes import (
+    RECORDING,
+    Process,
+    WatchedProcess,
+    build_libraries,
+    find_nsys,
+    still_in,
+    warm_up,
+)
 from support import gpu
 from support.sandbox import Sandbox
 
@@ -49,20 +57,15 @@ def take_turns(processes: list[Process], workload: str, seconds: float) -> Times
     times: Times = defaultdict(dict)
     deadline, rounds = 0.0, 0
     while (rounds := rounds + 1) <= FEWEST_ROUNDS or time.monotonic() < deadline:
-        for process in random.sample(processes, len(processes)):
+        for process in still_in(random.sample(processes, len(processes))):
             if process.name in SLOW and rounds > FEWEST_ROUNDS and rounds % ROUNDS_FOR_ONE_SLOW:
                 continue
-            try:
+            with process.left_out_if_a_peer_fails():
                 take_round(process, workload, rounds, times)
-            except ConnectionError as error:
-                if PROCESSES[process.name][0] not in PEERS:
-                    raise
-                print(f"{error}, and is left out from here on")
-                processes.remove(process)
-                times = defaultdict(dict, {k: v for k, v in times.items() if k[0] != process.name})
         if rounds == FEWEST_ROUNDS:
             deadline = time.monotonic() + seconds * WORKLOADS[workload].patience
-    return times
+    names = {process.name for process in still_in(processes)}
+    return {key: own for key, own in times.items() if key[0] in names}
 
 
 def ratio(own: Rounds, base: Rounds) -> Estimate:
@@ -167,7 +170,8 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> bool:
         *(Process(sandbox, name) for name in ("bare", "floor", "dormant", *options.peers)),
     ]
     for process in processes:
-        process.connect()
+        with process.left_out_if_a_peer_fails():
+            process.connect()
     results, met = {}, True
     for workload in options.workloads:
         times = results[workload] = take_turns(processes, workload, options.seconds)

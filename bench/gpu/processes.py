@@ -1,5 +1,6 @@
 """Starting the benchmark's processes, and asking them to take a turn."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -7,9 +8,10 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from plan import OFF, PREPARING, PROCESSES, WORKLOADS, Turn
+from plan import OFF, PEERS, PREPARING, PROCESSES, WORKLOADS, Turn
 from sampling import Stack
 from support import wire
 from support.paths import GPUTOP
@@ -18,7 +20,7 @@ from support.waiting import wait_until
 
 HERE = Path(__file__).resolve().parent
 PYTHON = [sys.executable, "-X", "faulthandler"]
-TIMEOUT_S = 180
+TIMEOUT_S = 90
 RECORDING = "job.gputop"
 # The collector takes its orders every 20 ms, and needs three such ticks to stop.
 SWITCHING_S = 0.15
@@ -51,6 +53,7 @@ def find_nsys() -> str | None:
 class Process:
     def __init__(self, sandbox: Sandbox, name: str) -> None:
         self.name, self._sandbox = name, sandbox
+        self.is_left_out = False
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.settimeout(TIMEOUT_S)
         self._listener.bind(str(sandbox.root / f"{name}.sock"))
@@ -69,6 +72,16 @@ class Process:
         elif self.name == "dormant":
             command = [str(GPUTOP), "record", "--dormant", "--", *command]
         self._sandbox.start(command, stdout=None, stderr=None)
+
+    @contextlib.contextmanager
+    def left_out_if_a_peer_fails(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if PROCESSES[self.name][0] not in PEERS:
+                raise
+            print(f"{self.name} is left out from here on: {error}")
+            self.is_left_out = True
 
     def connect(self) -> None:
         with self._listener:
@@ -116,12 +129,18 @@ class WatchedProcess(Process):
         return int(self._terminal.exit_status())
 
 
+def still_in(processes: list[Process]) -> list[Process]:
+    return [process for process in processes if not process.is_left_out]
+
+
 def take_turn_together(processes: list[Process], workload: str, contender: str | None) -> None:
     """Without a contender, each takes its own first one."""
-    for process in processes:
-        process.begin_turn(workload, contender or PROCESSES[process.name][0])
-    for process in processes:
-        process.end_turn()
+    for process in still_in(processes):
+        with process.left_out_if_a_peer_fails():
+            process.begin_turn(workload, contender or PROCESSES[process.name][0])
+    for process in still_in(processes):
+        with process.left_out_if_a_peer_fails():
+            process.end_turn()
 
 
 def warm_up(processes: list[Process], workload: str) -> None:

@@ -123,7 +123,7 @@ static bool send_if_owed(struct sampled_cubins *cubins, struct module module, bo
     return !is_sent || *is_sent;
 }
 
-void cubins_send(struct sampled_cubins *cubins, bool is_sampling)
+bool cubins_send(struct sampled_cubins *cubins, bool is_sampling)
 {
     for (size_t index = 0; memchr(cubins->is_sent, false, cubins->count) &&
                            !(is_sampling ? holding_is_cancelled() : holding_is_abandoned());
@@ -131,7 +131,10 @@ void cubins_send(struct sampled_cubins *cubins, bool is_sampling)
         pthread_mutex_lock(&lock);
         struct module module = index < module_count ? modules[index] : (struct module){0};
         pthread_mutex_unlock(&lock);
-        if (!module.image || !send_if_owed(cubins, module, is_sampling))
-            return;
+        if (!module.image)
+            break;
+        if (!send_if_owed(cubins, module, is_sampling))
+            return false;
     }
+    return true;
 }

@@ -20,5 +20,5 @@ struct sampled_cubins {
 };
 
 /* For the inspecting thread: sends the hub those that it lacks. While CUPTI is sampling, it gives
- * way to a stalled hub and to a cancellation. */
-void cubins_send(struct sampled_cubins *cubins, bool is_sampling);
+ * way to a stalled hub and to a cancellation, and returns false if that cut one short. */
+bool cubins_send(struct sampled_cubins *cubins, bool is_sampling);

@@ -210,16 +210,16 @@ static void send_stalls(int64_t deadline_ns)
 static void sample_for(int64_t duration_ns)
 {
     int64_t end_ns = monotonic_ns() + duration_ns;
+    size_t cubins_tried = 0;
     for (int64_t due_ns = monotonic_ns() + FETCH_NS;
          monotonic_ns() < end_ns && !holding_is_cancelled(); sleep_ns(5 * MILLISECOND)) {
         if (monotonic_ns() < due_ns)
             continue;
-        size_t cubins_before = run->cubins.count;
         fetch();
         send_stalls(monotonic_ns() + FETCH_NS);
         /* Now, since the process may not live to the end. */
-        if (run->cubins.count > cubins_before)
-            cubins_send(&run->cubins, true);
+        if (run->cubins.count > cubins_tried && cubins_send(&run->cubins, true))
+            cubins_tried = run->cubins.count;
         due_ns = monotonic_ns() + FETCH_NS;
     }
     enum hold_result result = HOLD_NOT_IDLE;

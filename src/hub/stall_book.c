@@ -109,12 +109,25 @@ void stall_book_add(struct stall_book *book, const struct wire_stall *stall, con
     batch->samples.at[place - 1].samples += stall->samples;
 }
 
+/* A collector that a stalled hub cuts short begins that cubin again. */
+static void drop_unfinished_image(struct batch *batch)
+{
+    struct image *last = batch->images.count ? &batch->images.at[batch->images.count - 1] : NULL;
+    if (!last || last->bytes.count == last->size)
+        return;
+    batch->held_bytes -= MAX(last->size, KIB);
+    vector_free(&last->bytes);
+    batch->images.count--;
+}
+
 bool stall_book_add_piece(struct stall_book *book, struct cursor payload)
 {
     struct batch *batch = open_batch(book);
     struct wire_cubin piece;
     if (!cursor_read(&payload, &piece, sizeof piece) || piece.size > MAX_CUBIN_BYTES)
         return false;
+    if (piece.offset == 0)
+        drop_unfinished_image(batch);
     if (piece.offset == 0 && (batch->held_bytes += MAX(piece.size, KIB)) <= MAX_HELD_BYTES)
         vector_push(&batch->images, (struct image){.id = piece.id, .size = piece.size});
     struct image *image = batch->images.count ? &batch->images.at[batch->images.count - 1] : NULL;

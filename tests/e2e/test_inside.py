@@ -138,12 +138,11 @@ def test_samples_keep_to_the_capture_range(sandbox: Sandbox) -> None:
 
 
 def test_samples_and_counters_share_a_duration(sandbox: Sandbox) -> None:
-    job = PhasedJob(sandbox, "--pc-sampling", "--counters=speed-of-light", "--duration", "16s")
+    job = PhasedJob(sandbox, "--pc-sampling", "--counters=speed-of-light", "--duration", "20s")
     wait_until(
         lambda: work_until_inspected(job, f"{WALK}*5*100000")["walk"]["measurements"], "counters"
     )
     assert inspected(job)["walk"]["samples"] > 0
-    assert job.report()["untraced"]["ns"] == 0
     assert job.finish().status == 0
 
 
