@@ -2,6 +2,9 @@
 
 /* Copies and a graph's later kernels are not waited for, so they get this long to come. */
 #define QUIET_NS (200 * MILLISECOND)
+/* CUPTI's buffers come in any order, so a range that later work has overtaken may yet grow. */
+#define OVERTAKEN_NS SECOND
+#define MOST_OVERTAKEN 65536
 /* Ranges multiply the stacks, so they stop being added before they could fill the memory. */
 #define MAX_STACKS (1U << 21)
 
@@ -11,16 +14,63 @@ struct projection {
     int64_t closed_ns; /* since when its range is known to be closed, with no more work; or 0 */
 };
 
-struct stream_projections {
-    VECTOR(struct projection) rows; /* outermost first */
+struct overtaken {
+    struct projection projection;
+    int64_t launch_ns; /* of some later work; its own launches came before */
 };
+
+struct stream_projections {
+    VECTOR(struct projection) rows;            /* of the latest work, outermost first */
+    int64_t latest_start_ns, latest_launch_ns; /* of that work */
+    VECTOR(struct overtaken) overtaken;
+    struct map places; /* in those, by serial: 1 + an index. It is filled when late work comes. */
+    size_t placed;
+};
+
+static void finish(struct range_lanes *lanes, struct projection *projection)
+{
+    unended_finish(lanes, &projection->unended, projection->unended.event.end_ns);
+}
+
+/* Those with no launch from before heard_ns outstanding, and those that have waited long. */
+static void finish_overtaken(struct range_lanes *lanes, struct stream_projections *stream,
+                             int64_t now_ns, int64_t heard_ns)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < stream->overtaken.count; i++) {
+        struct overtaken *one = &stream->overtaken.at[i];
+        int64_t *since_ns = &one->projection.closed_ns;
+        *since_ns = *since_ns ? *since_ns : now_ns;
+        if (one->launch_ns <= heard_ns || now_ns - *since_ns > OVERTAKEN_NS)
+            finish(lanes, &one->projection);
+        else
+            stream->overtaken.at[kept++] = *one;
+    }
+    stream->overtaken.count = kept;
+    stream->placed = 0;
+    map_free(&stream->places);
+}
+
+static struct projection *overtake(struct stream_projections *stream, struct projection projection)
+{
+    projection.closed_ns = 0;
+    vector_push(&stream->overtaken, (struct overtaken){projection, stream->latest_launch_ns});
+    return &stream->overtaken.at[stream->overtaken.count - 1].projection;
+}
+
+static struct projection *find_overtaken(struct stream_projections *stream, uint64_t serial)
+{
+    for (; stream->placed < stream->overtaken.count; stream->placed++)
+        *map_slot(&stream->places, stream->overtaken.at[stream->placed].projection.range.serial) =
+            stream->placed + 1;
+    uint64_t place = map_get(&stream->places, serial);
+    return place ? &stream->overtaken.at[place - 1].projection : NULL;
+}
 
 static void finish_from(struct range_lanes *lanes, struct stream_projections *stream, size_t row)
 {
-    while (stream->rows.count > row) {
-        struct unended *last = &stream->rows.at[--stream->rows.count].unended;
-        unended_finish(lanes, last, last->event.end_ns);
-    }
+    while (stream->rows.count > row)
+        finish(lanes, &stream->rows.at[--stream->rows.count]);
 }
 
 static struct projection begin(struct range_lanes *lanes, const struct range *range, uint32_t row,
@@ -40,7 +90,7 @@ static struct projection begin(struct range_lanes *lanes, const struct range *ra
 }
 
 static void extend(struct projections *projections, const struct range *open, size_t count,
-                   const struct gputop_event *work)
+                   int64_t launch_ns, const struct gputop_event *work)
 {
     uint64_t *place = map_slot(&projections->places, work->lane);
     if (*place == 0)
@@ -51,14 +101,25 @@ static void extend(struct projections *projections, const struct range *open, si
     while (same < MIN(count, stream->rows.count) &&
            stream->rows.at[same].range.serial == open[same].serial)
         same++;
-    finish_from(projections->ranges->lanes, stream, same);
+    struct range_lanes *lanes = projections->ranges->lanes;
+    if (stream->overtaken.count >= MOST_OVERTAKEN)
+        finish_overtaken(lanes, stream, 0, END_OF_TIME);
+    bool is_late = work->start_ns < stream->latest_start_ns;
+    if (!is_late) {
+        stream->latest_start_ns = work->start_ns;
+        stream->latest_launch_ns = launch_ns;
+        while (stream->rows.count > same)
+            overtake(stream, stream->rows.at[--stream->rows.count]);
+        for (uint32_t row = (uint32_t)same; row < count; row++)
+            vector_push(&stream->rows, begin(lanes, &open[row], row, work));
+    }
     for (uint32_t row = 0; row < count; row++) {
-        if (row >= same)
-            vector_push(&stream->rows, begin(projections->ranges->lanes, &open[row], row, work));
-        struct gputop_event *event = &stream->rows.at[row].unended.event;
-        event->start_ns = MIN(event->start_ns, work->start_ns);
-        event->end_ns = MAX(event->end_ns, work->end_ns);
-        stream->rows.at[row].closed_ns = 0;
+        struct projection *own = row < same || !is_late ? &stream->rows.at[row]
+                                                        : find_overtaken(stream, open[row].serial);
+        own = own ? own : overtake(stream, begin(lanes, &open[row], row, work));
+        own->unended.event.start_ns = MIN(own->unended.event.start_ns, work->start_ns);
+        own->unended.event.end_ns = MAX(own->unended.event.end_ns, work->end_ns);
+        own->closed_ns = 0;
     }
 }
 
@@ -70,7 +131,7 @@ void project_work(struct projections *projections, const struct call *launch,
     size_t count = ranges_at(ranges, launch->caller_thread, launch->start_ns, open, COUNT_OF(open));
     count += ranges_at_launch(ranges, launch->thread, launch->start_ns, open + count,
                               COUNT_OF(open) - count);
-    extend(projections, open, count, work);
+    extend(projections, open, count, launch->start_ns, work);
 
     struct trace *trace = ranges->lanes->trace;
     if (count > 0 && catalog_count(trace->catalog, GPUTOP_DEF_STACK) >= MAX_STACKS) {
@@ -88,6 +149,7 @@ void projections_settle(struct projections *projections, int64_t now_ns, int64_t
 {
     for (size_t s = 0; s < projections->streams.count; s++) {
         struct stream_projections *stream = &projections->streams.at[s];
+        finish_overtaken(projections->ranges->lanes, stream, now_ns, heard_ns);
         for (size_t row = 0; row < stream->rows.count; row++) {
             struct projection *projection = &stream->rows.at[row];
             if (projection->closed_ns == 0 &&
@@ -111,8 +173,11 @@ void projections_list_open(const struct projections *projections, struct reply *
 void projections_finish(struct projections *projections)
 {
     for (size_t s = 0; s < projections->streams.count; s++) {
-        finish_from(projections->ranges->lanes, &projections->streams.at[s], 0);
-        vector_free(&projections->streams.at[s].rows);
+        struct stream_projections *stream = &projections->streams.at[s];
+        finish_overtaken(projections->ranges->lanes, stream, 0, END_OF_TIME);
+        finish_from(projections->ranges->lanes, stream, 0);
+        vector_free(&stream->overtaken);
+        vector_free(&stream->rows);
     }
     vector_free(&projections->streams);
     map_free(&projections->places);

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from support.paths import CUDA_JOB, GPUTOP
+from support.phased import PhasedJob
 from support.ranges import encloses, launches_by_range, projected_on_work
 from support.running import RunningJob
 from support.sandbox import Recorded, Sandbox
@@ -159,6 +160,16 @@ def test_long_work_keeps_its_ranges_while_many_others_pass(sandbox: Sandbox) -> 
         ("outer", ["outer"]),
         ("none", []),
     ]
+
+
+def test_ranges_are_whole_though_their_work_arrives_in_any_order(sandbox: Sandbox) -> None:
+    """The double returns each flush's buffers newest first, and the host runs far ahead."""
+    job = PhasedJob(sandbox)
+    job.do(" ".join(["+step +a a*50*200000 - +b b*50*300000 - -"] * 30) + " sync")
+    job.finish_whole()
+    spans = job.trace().spans("gpu_user_annotation")
+    assert sorted(span.name for span in spans) == ["a"] * 30 + ["b"] * 30 + ["step"] * 30
+    assert all(span.end_ns - span.start_ns >= 25e6 for span in spans if span.name == "step")
 
 
 def test_strings_registered_again_take_no_more_room(sandbox: Sandbox) -> None:
