@@ -11,6 +11,9 @@
 #define LEAST_OF_TABLE 0.005
 /* Small work that one run lacks is new or gone only if that run should have had this many. */
 #define EXPECTED_CALLS 3
+/* A few long stalls fail any test of means. They count if they take this share of the GPU's time,
+ * and the other run has under that share of them. */
+#define TELLING_SHARE 0.05
 
 static enum change judge(struct diff_row *row, const struct measure measures[SIDES],
                          double least_ns)
@@ -99,6 +102,12 @@ static void add_row(struct diff *diff, enum diff_table table, const struct diff_
         if (!map_get(&diff->runs[side].tables[table].places, row.key) &&
             is_really_missing(diff, table, &row, side, least_ns))
             row.change = side == BEFORE ? CHANGE_NEW : CHANGE_GONE;
+    for (enum side side = BEFORE; table == TABLE_CAUSES && side < SIDES; side++) {
+        double own_ns = row.ns[side], other_ns = row.ns[side == BEFORE ? AFTER : BEFORE];
+        if (row.change == CHANGE_NONE && own_ns > TELLING_SHARE * table_ns &&
+            other_ns < TELLING_SHARE * own_ns)
+            row.change = side == AFTER ? CHANGE_NEW : CHANGE_GONE;
+    }
     vector_push(&diff->tables[table].all, row);
 }
 

@@ -73,6 +73,9 @@ bool standstill_is_possible(const struct reply *status)
 {
     const struct catalog *catalog = status->catalog;
     int64_t flowed_ns = last_flow_ns(catalog);
+    if (catalog_fact_value(catalog, SOME_KERNELS_FACT) ||
+        catalog_fact_value(catalog, SOME_DEVICES_FACT))
+        return false;
     if (job_goes_on(status)) {
         flowed_ns = MAX(flowed_ns, valid_time(catalog_run(catalog)->start_ns));
         if (reply_status(status)->tracing > TRACING_IN_RANGE ||

@@ -134,6 +134,13 @@ static void copy_remarks(struct copy *copy, const struct extract *extract,
                            catalog_text(from, catalog_fact(from, id)->value));
     if (extract->from_ns < reply_status(status)->complete_from_ns)
         trace_add_notice(copy->into, "Events that had left a recording are not in these totals.");
+    if (copy->selection->kernel) {
+        trace_set_fact(copy->into, SOME_KERNELS_FACT, copy->selection->kernel);
+        trace_add_notice(copy->into, "With --kernel, idle time and hangs are not analysed.");
+    }
+    if (catalog_count(copy->into->catalog, GPUTOP_DEF_DEVICE) <
+        catalog_count(from, GPUTOP_DEF_DEVICE))
+        trace_set_fact(copy->into, SOME_DEVICES_FACT, "so hangs are not analysed");
     if (copy->kernels == 0 && (copy->selection->kernel || copy->selection->has_devices))
         trace_add_notice(copy->into, "No kernel matches --kernel or --device.");
 }
@@ -175,6 +182,10 @@ bool copy_source(struct trace *into, struct source *from, const struct selection
     if (copied) {
         copy_remarks(&copy, &extract, &status);
         copy_run(&copy, &extract, status.catalog);
+    }
+    if (copied && !selection_takes_all(selection)) {
+        into->store.cut_from_ns = MAX(extract.from_ns, reply_status(&status)->events_from_ns);
+        into->store.cut_to_ns = MIN(extract.to_ns, reply_status(&status)->events_to_ns);
     }
     reply_free(&status);
     range_ops_free(&copy.range_ops);

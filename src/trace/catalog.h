@@ -75,6 +75,10 @@ static inline const struct gputop_run *catalog_run(const struct catalog *catalog
     return catalog_get(catalog, GPUTOP_DEF_RUN, 1);
 }
 
+/* Facts of a piece that lacks some of its run's GPU work, whose absence must not pass for idleness.
+ */
+#define SOME_KERNELS_FACT "only kernels matching"
+#define SOME_DEVICES_FACT "only some GPUs"
 /* NULL if the run has no fact with this key. */
 const char *catalog_fact_value(const struct catalog *catalog, const char *key);
 

@@ -29,6 +29,16 @@ void outliner_free(struct outliner *outliner)
     vector_free(&outliner->frames);
 }
 
+/* torch.compile names a module by a hash, in a folder that the user may have chosen. */
+static bool is_inductors_name(const char *name)
+{
+    enum {
+        HASH_LENGTH = 51
+    };
+    return name[0] == 'c' && strspn(name + 1, "abcdefghijklmnopqrstuvwxyz234567") == HASH_LENGTH &&
+           strcmp(name + 1 + HASH_LENGTH, ".py") == 0;
+}
+
 bool is_library_path(const char *path)
 {
     static const char *const places[] = {
@@ -42,7 +52,7 @@ bool is_library_path(const char *path)
         "python3.[0-9]*", "libtorch*",     "libc10*",      "libcublas*",  "libcudnn*", "libcufft*",
         "libcurand*",     "libcusolver*",  "libcusparse*", "libnccl*",    "libnvrtc*", "libmkl_*",
         "libgomp*",       "bash",          "dash"};
-    return matches_any(places, COUNT_OF(places), path) ||
+    return is_inductors_name(path_name(path)) || matches_any(places, COUNT_OF(places), path) ||
            matches_any(names, COUNT_OF(names), path_name(path));
 }
 

@@ -86,6 +86,8 @@ void store_describe(const struct store *store, const struct catalog *catalog, st
             to_ns = MAX(to_ns, lane_last_end(lane) + 1);
         }
     }
+    to_ns = store->cut_to_ns ? MIN(to_ns, store->cut_to_ns) : to_ns;
+    from_ns = MAX(from_ns, store->cut_from_ns);
     status->events_from_ns = MIN(MAX(from_ns, store->complete_from_ns), to_ns);
     status->events_to_ns = to_ns;
     status->complete_from_ns = store->complete_from_ns;

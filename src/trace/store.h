@@ -20,6 +20,7 @@ struct store {
     VECTOR(struct lane) lanes;                /* by id */
     size_t bytes;                             /* of those lanes, with room for their summaries */
     int64_t complete_from_ns, complete_to_ns; /* as in a status */
+    int64_t cut_from_ns, cut_to_ns; /* of a piece, whose long events reach beyond; or zeros */
     struct full_names names;
 
     VECTOR(struct pyramid) pyramids; /* by lane */

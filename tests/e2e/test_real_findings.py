@@ -1,5 +1,6 @@
 """The verdicts on cuts of examples/slow, which tests/gpu/test_findings.py recorded on an H200."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -63,3 +64,39 @@ def test_diff_shows_the_sync_gone(sandbox: Sandbox) -> None:
     slower = sandbox.run([*command, "--fail-above", "20"])
     assert slower.returncode != 0
     assert "after a sync" in slower.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("healthy", "--kernel=Gelu"), ("hang", "--kernel=Gelu"), ("hang", "--device=1")],
+)
+def test_work_that_is_left_out_is_no_fault(sandbox: Sandbox, name: str, option: str) -> None:
+    sandbox.output_of([GPUTOP, "convert", CUTS / f"{name}.gputop", option, "-o", "piece.gputop"])
+    for source in ([CUTS / f"{name}.gputop", option], ["piece.gputop"]):
+        text = sandbox.output_of([GPUTOP, "report", *source])
+        assert [word for word in ("Idle", "Healthy", "Findings") if word in text] == []
+
+
+def test_generated_code_is_not_the_users_in_any_folder(sandbox: Sandbox) -> None:
+    text = sandbox.output_of([GPUTOP, "report", CUTS / "compile.gputop"])
+    assert "Runner.call" not in text
+    assert "main (compile.py:25)" in text
+
+
+def test_diff_shows_a_few_long_stalls_as_new(sandbox: Sandbox) -> None:
+    runs = [CUTS / "healthy.gputop", CUTS / "compile.gputop"]
+    for order, change in ((runs, "new"), (runs[::-1], "gone")):
+        causes = json.loads(sandbox.output_of([GPUTOP, "diff", *order, "--json"]))["causes"]
+        changed = {row["key"]: row["change"] for row in causes if row["change"] != "same"}
+        assert changed == {"compile": change}
+
+
+@pytest.mark.parametrize(
+    ("options", "length"), [(["--from", "1s", "--to", "2s"], "1.00 s"), (["--kernel=gemm"], "4.0")]
+)
+def test_a_piece_opens_on_its_own_time(sandbox: Sandbox, options: list[str], length: str) -> None:
+    """Threads that sleep have samples that reach far beyond it."""
+    training = REPO / "examples" / "training.gputop"
+    assert f"all {length}" in sandbox.terminal([GPUTOP, "view", training, *options]).wait_for(
+        "all "
+    )
