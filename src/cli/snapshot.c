@@ -1,6 +1,9 @@
 /* snapshot.c: `gputop snapshot [JOB]`: save some seconds of a running job, with no screen. */
 #include "tui/snapshot.h"
 
+#include <libgen.h>
+#include <unistd.h>
+
 #include "cli/hosts.h"
 #include "cli/inputs.h"
 #include "cli/tracing_options.h"
@@ -62,6 +65,16 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
     return is_chosen;
 }
 
+/* Before a window is waited for, which may be long. */
+static bool can_write_beside(const char *path, struct error *err)
+{
+    char *copy = xstrdup(path);
+    bool can =
+        access(dirname(copy), W_OK | X_OK) == 0 || error_set_errno(err, "cannot write %s", path);
+    free(copy);
+    return can;
+}
+
 static struct source *open_jobs(const struct arguments *arguments, int *status)
 {
     return names_hosts(arguments)
@@ -77,6 +90,8 @@ int command_snapshot(const struct arguments *arguments)
         return fail_usage(arguments, "--last and --next contradict each other; leave one out");
     if (arguments->output && !export_check_path(arguments->output, &err))
         return fail_usage(arguments, "%s", err.text);
+    if (!can_write_beside(arguments->output ? arguments->output : "here", &err))
+        return fail("%s", err.text);
     int status = arguments->next ? take_duration(arguments, "next", arguments->next, &span_ns)
                                  : take_duration(arguments, "last", arguments->last, &span_ns);
     struct snapshot snapshot = {.source = status ? NULL : open_jobs(arguments, &status),

@@ -96,12 +96,18 @@ static enum verdict judge_op(struct finder *finder, uint32_t id)
                                                                                       : LACKS_TEXT;
 }
 
-/* The text is the end of a file's name, a colon and perhaps a line's number. */
+const char *colon_of_place(const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    return colon && colon > text && colon[-1] != ':' && !colon[1 + strspn(colon + 1, "0123456789")]
+               ? colon
+               : NULL;
+}
+
 static bool stack_has_place(struct finder *finder, uint32_t stack)
 {
-    const char *text = finder->query->text, *colon = strrchr(text, ':');
-    if (!colon || colon == text || colon[1 + strspn(colon + 1, "0123456789")] ||
-        stack > catalog_count(finder->catalog, GPUTOP_DEF_STACK))
+    const char *text = finder->query->text, *colon = colon_of_place(text);
+    if (!colon || stack > catalog_count(finder->catalog, GPUTOP_DEF_STACK))
         return false;
     vector_reach(&finder->stack_verdicts, stack);
     uint8_t *verdict = &finder->stack_verdicts.at[stack];

@@ -29,3 +29,5 @@ void finder_finish(struct finder *finder, struct import *import, struct reply *r
 
 /* Whether the name has each of the words, in any case. "bf16" fits BFloat16, and so on. */
 bool name_has_words(const char *name, const char *words);
+/* NULL unless the text is the end of a file's name, a colon and perhaps a line's number. */
+const char *colon_of_place(const char *text);

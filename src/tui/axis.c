@@ -91,7 +91,7 @@ void draw_overview(const struct canvas *canvas, struct rect area)
         return;
     struct strip strip = overview_strip(&figures->setting, area.width);
     size_t devices = REPLY_COUNT(&figures->overview, struct cell) / (size_t)area.width;
-    int64_t kept_ns = overview_end(&figures->setting) - window->earliest_ns;
+    int64_t kept_ns = MAX(overview_end(&figures->setting) - window->earliest_ns, 0);
     struct label length = format_duration(strip.to_ns - strip.from_ns);
     if (reply_status(&figures->setting.status)->complete_from_ns && area.x > NARROW_LABELS)
         grid_printf(canvas->grid, 1, area.y, area.x - 2, STYLE_DIM, "%s, kept %s", length.text,

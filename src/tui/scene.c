@@ -9,6 +9,7 @@
 #define SLOWEST_FIGURES_NS (5 * SECOND)
 /* Most of the newest work has yet to be reported, and would make the GPU look idle. */
 #define REPORTING_DELAY_NS (200 * MILLISECOND)
+#define SHORTEST_READING_NS (100 * MILLISECOND)
 
 static void fetch_waiting(struct fetcher *fetcher)
 {
@@ -104,12 +105,15 @@ static void fetch_header(struct figures *figures, struct fetcher *fetcher)
     const struct reply *status = &figures->setting.status;
     if (shown.scope == SCOPE_RECENT && !reply_status(status)->held_ns)
         shown.to_ns -= REPORTING_DELAY_NS;
+    /* A small history may hold nothing but the time whose work is still to be reported. */
+    if (shown.scope == SCOPE_RECENT && shown.to_ns - shown.from_ns < SHORTEST_READING_NS)
+        shown.scope = SCOPE_WHOLE_RUN;
     /* What a job that has ended reads last is only its tearing down. */
     if (shown.scope == SCOPE_WHOLE_RUN && last_work_ns(status->catalog))
         shown.to_ns = last_work_ns(status->catalog);
     shown.to_ns = MIN(shown.to_ns, window->now_ns);
     if (shown.scope == SCOPE_RECENT || shown.scope == SCOPE_WHOLE_RUN)
-        shown.from_ns = shown.to_ns - SECOND;
+        shown.from_ns = CLAMP(window->kept_from_ns, shown.to_ns - SECOND, shown.to_ns);
     figures->busy_period = shown;
     fetch_with_next(fetcher,
                     &(struct query){.kind = QUERY_DEVICES,

@@ -85,6 +85,8 @@ static char *describe_saved(const struct snapshot *snapshot, const char *path,
     if (settled->untraced_ns >= NOTABLE_UNTRACED_NS)
         bytes_printf(&text, "; %s of it were not traced",
                      format_duration(settled->untraced_ns).text);
+    if (status->lacks_stacks)
+        bytes_append_text(&text, "; stacks are off, until B in a viewer");
     bytes_append_text(&text, ".");
     if (snapshot->advice)
         bytes_printf(&text, " Open it %s.", snapshot->advice);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "trace/call_tree.h"
+#include "trace/finder.h"
 #include "tui/folds.h"
 
 enum view {
@@ -200,6 +201,9 @@ static inline bool state_has_mark(const struct view_state *state)
 
 static inline void state_show(struct view_state *state, enum view view)
 {
+    /* Only the feed knows each event's line, so such a filter would empty any other view. */
+    if (state->view == VIEW_FEED && view != VIEW_FEED && colon_of_place(state->filter))
+        state->filter[0] = 0;
     state->view = view;
     state->form++;
 }

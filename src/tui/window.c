@@ -22,6 +22,7 @@ struct window window_of_run(const struct reply *reply, const struct view_state *
                   : status->held_ns          ? status->held_ns
                   : status->is_live || all_ns == 0 ? status->now_ns
                                                    : status->events_to_ns,
+        .kept_from_ns = status->complete_from_ns,
         .is_moving = status->is_live || state->is_replay};
 }
 
@@ -89,7 +90,9 @@ struct period window_period(const struct window *window, const struct view_state
                                                   : SCOPE_WHOLE_RUN;
     switch (scope) {
     case SCOPE_RECENT:
-        return (struct period){scope, window->now_ns - RECENT_NS, window->now_ns};
+        return (struct period){
+            scope, CLAMP(window->kept_from_ns, window->now_ns - RECENT_NS, window->now_ns),
+            window->now_ns};
     case SCOPE_WINDOW:
         return (struct period){scope, window->from_ns, window->to_ns};
     case SCOPE_MARK:
@@ -108,6 +111,9 @@ struct label period_name(struct period period)
                                          [SCOPE_WINDOW] = {"this window"},
                                          [SCOPE_STEP] = {"this step"}};
     struct label name = names[period.scope];
+    if (period.scope == SCOPE_RECENT && period.to_ns - period.from_ns < RECENT_NS)
+        snprintf(name.text, sizeof name.text, "last %.16s",
+                 format_duration(period.to_ns - period.from_ns).text);
     if (period.scope == SCOPE_MARK)
         snprintf(name.text, sizeof name.text, "marked %.16s",
                  format_duration(period.to_ns - period.from_ns).text);

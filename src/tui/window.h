@@ -8,6 +8,7 @@
 
 struct window {
     int64_t earliest_ns, now_ns; /* what there is to see */
+    int64_t kept_from_ns;        /* before which events have left the history; or 0 */
     int64_t from_ns, to_ns;      /* a whole number of nanoseconds for each column */
     bool is_moving;              /* live, or replaying */
     struct step_span step;       /* the latest, or the one that is held; zeros if none is known */

@@ -254,6 +254,32 @@ def test_snapshot_of_the_last_seconds(sandbox: Sandbox) -> None:
     assert_refused(sandbox.gputop("snapshot", "--next", "1s"), 1, "the job has ended")
 
 
+def test_snapshot_refuses_a_missing_folder_before_it_waits(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--dormant")
+    done = sandbox.gputop("snapshot", "--next", "1h", "-o", "absent/next.json")
+    assert_refused(done, 1, "cannot write absent/next.json")
+    assert not job.has_started_cupti()
+
+
+def test_snapshot_says_when_stacks_were_left_off(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox)
+    with job.reader() as hub:
+        hub.wish(Wish.STACKS_OFF)
+    job.do("bare*3 sync")
+    snapshot = ["snapshot", "--last", "1m", "-o", "last.json"]
+    wait_until(lambda: "stacks are off" in sandbox.gputop(*snapshot).stderr, "the remark")
+
+
+@pytest.mark.parametrize("size", ["1M", "2M"])
+def test_figures_keep_to_a_history_that_is_shorter_than_their_period(
+    sandbox: Sandbox, size: str
+) -> None:
+    script = 'yes "full*20000*40000 sync" | "$0" >/dev/null'
+    terminal = sandbox.terminal([GPUTOP, "--buffer", size, "--", "sh", "-c", script, PHASES])
+    terminal.wait_for("kept")
+    terminal.wait_for(re.compile(r"busy +\S+ +([7-9]\d|100)%.*kept \d.*last (?!10 s)", re.DOTALL))
+
+
 def test_snapshot_wakes_a_dormant_job_for_its_window(sandbox: Sandbox) -> None:
     job = PhasedJob(sandbox, "--dormant")
     snapshot = sandbox.start([GPUTOP, "snapshot", "--next", "3s"])

@@ -95,6 +95,15 @@ TEST(the_feed_ends_with_the_latest_and_leads_to_the_timeline)
     assert_int_equal(selection->end_ns, AT(595 * MILLISECOND));
 }
 
+TEST(a_filter_by_line_stays_in_the_feed)
+{
+    begin(1, 100);
+    press(&browser, "4/train.py:12\r2");
+    assert_string_equal(browser.state.filter, "");
+    press(&browser, "4/at::\r2");
+    assert_string_equal(browser.state.filter, "at::");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +113,7 @@ int main(void)
         BROWSING(stacks_that_look_the_same_are_one),
         BROWSING(a_tree_keeps_its_selection_and_what_was_opened),
         BROWSING(the_feed_ends_with_the_latest_and_leads_to_the_timeline),
+        BROWSING(a_filter_by_line_stays_in_the_feed),
     };
     return cmocka_run_group_tests(tests, use_utf8, NULL);
 }
