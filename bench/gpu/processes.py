@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -54,6 +55,7 @@ class Process:
     def __init__(self, sandbox: Sandbox, name: str) -> None:
         self.name, self._sandbox = name, sandbox
         self.is_left_out = False
+        self._worker = 0  # its pid, once it has connected
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.settimeout(TIMEOUT_S)
         self._listener.bind(str(sandbox.root / f"{name}.sock"))
@@ -82,10 +84,14 @@ class Process:
                 raise
             print(f"{self.name} is left out from here on: {error}")
             self.is_left_out = True
+            if self._worker:  # one that hangs may go on using the GPU, and spoil every later turn
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(self._worker, signal.SIGKILL)
 
     def connect(self) -> None:
         with self._listener:
             self._link, _ = self._listener.accept()
+        self._worker = self._link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
         self._link.settimeout(TIMEOUT_S)
         self._replies = self._link.makefile()
 
