@@ -155,7 +155,7 @@ void read_everything(struct source *source)
         struct bytes text = {0};
         assert_true(report_write(source, style, &(struct frame_rules){0}, &text, &err));
         assert_printable(bytes_as_text(&text));
-        assert_true(style != REPORT_JSON || is_json(bytes_as_text(&text)));
+        assert_true(style != REPORT_JSON || is_json_with_exponents(bytes_as_text(&text)));
         vector_free(&text);
     }
     export_everything(source);

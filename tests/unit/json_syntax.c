@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+static bool allows_exponents;
+
 static bool take(const char **at, const char *token)
 {
     *at += strspn(*at, " \n");
@@ -39,6 +41,12 @@ static bool take_digits(const char **at)
     return count > 0;
 }
 
+static bool take_any_exponent(const char **at)
+{
+    return !allows_exponents || **at != 'e' ||
+           ((take(at, "e+") || take(at, "e-")) && take_digits(at));
+}
+
 static bool take_value(const char **at);
 
 static bool take_members(const char **at, const char *close, bool named)
@@ -63,10 +71,18 @@ static bool take_value(const char **at)
     if (take(at, "true") || take(at, "false") || take(at, "null"))
         return true;
     take(at, "-");
-    return take_digits(at) && (!take(at, ".") || take_digits(at));
+    return take_digits(at) && (!take(at, ".") || take_digits(at)) && take_any_exponent(at);
 }
 
 bool is_json(const char *text)
 {
     return take_value(&text) && text[strspn(text, " \n")] == 0;
+}
+
+bool is_json_with_exponents(const char *text)
+{
+    allows_exponents = true;
+    bool is_valid = is_json(text);
+    allows_exponents = false;
+    return is_valid;
 }
