@@ -355,12 +355,12 @@ void accountant_answer(struct accountant *accountant, bool of_whole_run, struct 
                        struct reply *reply)
 {
     struct ledger ledger = {0};
-    if (of_whole_run)
-        ledger_add_all(&ledger, &accountant->older);
-    ledger_add_all(&ledger, &accountant->previous);
-    ledger_add_all(&ledger, &accountant->current);
-    if (catalog_fact_value(accountant->trace->catalog, SOME_KERNELS_FACT))
-        ledger_free(&ledger);
+    if (!catalog_fact_value(accountant->trace->catalog, SOME_KERNELS_FACT)) {
+        if (of_whole_run)
+            ledger_add_all(&ledger, &accountant->older);
+        ledger_add_all(&ledger, &accountant->previous);
+        ledger_add_all(&ledger, &accountant->current);
+    }
     /* A step or two that are a speck of the run do not stand for it. */
     int64_t steady_ns = accountant->steady_to_ns - accountant->steady_from_ns;
     bool has_steps = is_steady(accountant) &&

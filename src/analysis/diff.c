@@ -83,6 +83,13 @@ static bool is_really_missing(const struct diff *diff, enum diff_table table,
            row->calls[having] * diff->runs[lacking].steps_in_totals >= EXPECTED_CALLS;
 }
 
+static bool is_all_but_missing(const struct diff_row *cause, enum side lacking, double table_ns)
+{
+    double other_ns = cause->ns[lacking == BEFORE ? AFTER : BEFORE];
+    return cause->change == CHANGE_NONE && other_ns > TELLING_SHARE * table_ns &&
+           cause->ns[lacking] < TELLING_SHARE * other_ns;
+}
+
 static void add_row(struct diff *diff, enum diff_table table, const struct diff_total *named,
                     double table_ns)
 {
@@ -98,15 +105,11 @@ static void add_row(struct diff *diff, enum diff_table table, const struct diff_
     }
     double least_ns = MAX(LEAST_OF_ROW * measures[BEFORE].value, LEAST_OF_TABLE * table_ns);
     row.change = judge(&row, measures, least_ns);
-    for (enum side side = BEFORE; side < SIDES; side++)
-        if (!map_get(&diff->runs[side].tables[table].places, row.key) &&
-            is_really_missing(diff, table, &row, side, least_ns))
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        bool is_absent = !map_get(&diff->runs[side].tables[table].places, row.key);
+        if ((is_absent && is_really_missing(diff, table, &row, side, least_ns)) ||
+            (table == TABLE_CAUSES && is_all_but_missing(&row, side, table_ns)))
             row.change = side == BEFORE ? CHANGE_NEW : CHANGE_GONE;
-    for (enum side side = BEFORE; table == TABLE_CAUSES && side < SIDES; side++) {
-        double own_ns = row.ns[side], other_ns = row.ns[side == BEFORE ? AFTER : BEFORE];
-        if (row.change == CHANGE_NONE && own_ns > TELLING_SHARE * table_ns &&
-            other_ns < TELLING_SHARE * own_ns)
-            row.change = side == AFTER ? CHANGE_NEW : CHANGE_GONE;
     }
     vector_push(&diff->tables[table].all, row);
 }

@@ -55,12 +55,9 @@ bool read_file_tail(const char *path, size_t max_size, struct bytes *out)
     struct stat info;
     if (fstat(fd, &info) == 0 && (uint64_t)info.st_size > max_size)
         lseek(fd, info.st_size - (off_t)max_size, SEEK_SET);
-    char block[16 * KIB];
     ssize_t got = 0;
-    while (max_size > 0 && (got = read(fd, block, MIN(sizeof block, max_size))) > 0) {
-        bytes_append(out, block, (size_t)got);
+    while (max_size > 0 && (got = read_more(fd, out, MIN(16 * KIB, max_size))) > 0)
         max_size -= (size_t)got;
-    }
     close(fd);
     return got >= 0;
 }

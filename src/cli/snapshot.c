@@ -65,12 +65,13 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
     return is_chosen;
 }
 
-/* Before a window is waited for, which may be long. */
-static bool can_write_beside(const char *path, struct error *err)
+/* Before a window is waited for, which may be long. Without a path, the file goes in this folder.
+ */
+static bool can_write(const char *path, struct error *err)
 {
-    char *copy = xstrdup(path);
-    bool can =
-        access(dirname(copy), W_OK | X_OK) == 0 || error_set_errno(err, "cannot write %s", path);
+    char *copy = xstrdup(path ? path : ".");
+    bool can = access(dirname(copy), W_OK | X_OK) == 0 ||
+               error_set_errno(err, "cannot write %s", path ? path : "in the current folder");
     free(copy);
     return can;
 }
@@ -90,7 +91,7 @@ int command_snapshot(const struct arguments *arguments)
         return fail_usage(arguments, "--last and --next contradict each other; leave one out");
     if (arguments->output && !export_check_path(arguments->output, &err))
         return fail_usage(arguments, "%s", err.text);
-    if (!can_write_beside(arguments->output ? arguments->output : "here", &err))
+    if (!can_write(arguments->output, &err))
         return fail("%s", err.text);
     int status = arguments->next ? take_duration(arguments, "next", arguments->next, &span_ns)
                                  : take_duration(arguments, "last", arguments->last, &span_ns);
