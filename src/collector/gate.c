@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "collector/hot_path.h"
 
 #define STARTING_PATIENCE_NS (2 * SECOND)
 /* Far more ids than a job has in flight. */
@@ -76,7 +77,7 @@ bool gate_is_open(void)
     return atomic_load_explicit(&is_open, memory_order_acquire);
 }
 
-static void count_call(bool is_launch)
+APART static void count_call(bool is_launch)
 {
     calls++;
     if (!is_launch || !gate_is_open())

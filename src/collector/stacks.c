@@ -7,6 +7,7 @@
 #include "collector/callers.h"
 #include "collector/dictionary.h"
 #include "collector/fingerprint.h"
+#include "collector/hot_path.h"
 #include "collector/interpreter.h"
 #include "collector/modules.h"
 #include "collector/stack_cache.h"
@@ -28,14 +29,21 @@ void stacks_init(void)
     interpreter_find();
 }
 
-static bool begin_unwinding(struct thread *thread)
+static bool try_to_begin_unwinding(struct thread *thread)
+{
+    thread->unwinding = true;
+    if (forks_in_progress == 0)
+        return true;
+    thread->unwinding = false;
+    return false;
+}
+
+RARE static bool begin_unwinding_after_fork(struct thread *thread)
 {
     for (int64_t waited_ns = 0; waited_ns < FORK_PATIENCE_NS; waited_ns += MILLISECOND) {
-        thread->unwinding = true;
-        if (forks_in_progress == 0)
-            return true;
-        thread->unwinding = false;
         sleep_ns(MILLISECOND);
+        if (try_to_begin_unwinding(thread))
+            return true;
     }
     return false;
 }
@@ -91,8 +99,7 @@ static size_t unwind(struct stack_scratch *scratch, uint32_t generation)
 }
 
 /* Leaves the return addresses in the scratch. */
-__attribute__((noinline, cold)) static uint32_t read_stack(struct thread *thread,
-                                                           struct wire_stack stack)
+RARE static uint32_t read_stack(struct thread *thread, struct wire_stack stack)
 {
     struct stack_scratch *scratch = &thread->scratch;
     thread->was_slow = true;
@@ -119,16 +126,17 @@ static struct stack_cache *cache_of(struct thread *thread)
     return thread->stack_cache = stack_cache_open(thread->stack_cache);
 }
 
-__attribute__((noinline)) uint32_t stack_capture(struct thread *thread, int64_t now_ns)
+/* It needs a frame of its own, from which the stack is measured. */
+HOT_PATH __attribute__((noinline)) uint32_t stack_capture(struct thread *thread, int64_t now_ns)
 {
     if (!can_unwind || atomic_load_explicit(&switched_off, memory_order_relaxed) ||
-        !begin_unwinding(thread))
+        !(try_to_begin_unwinding(thread) || begin_unwinding_after_fork(thread)))
         return 0;
     struct wire_stack stack = {.generation = modules_refresh(now_ns)};
     uintptr_t python_state = interpreter_thread_state();
     atomic_store_explicit(&thread->python_state, python_state, memory_order_relaxed);
     uint64_t rest = 0;
-    bool is_cacheable = !python_state || fingerprint_take(python_state, &rest);
+    bool is_cacheable = !python_state || fingerprint_take(python_state, &thread->trail, &rest);
     if ((is_cacheable && rest == 0) || thread->is_autograd) {
         find_caller(thread, now_ns, &stack);
         rest += hash_bytes(&stack, sizeof stack);

@@ -5,12 +5,13 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "collector/fingerprint.h"
 #include "collector/unwinder.h"
 #include "ipc/protocol.h"
 #include "python/frames.h"
 
 #define MAX_CALL_DEPTH 4
-#define HANDLE_CACHE_SIZE 256
+#define HANDLE_PAIRS 128
 #define MAX_OPEN_DOMAINS 16
 
 /* A call in progress. The sender reads it while start_ns is nonzero and unchanged. */
@@ -56,6 +57,7 @@ struct thread {
     _Atomic uint32_t lane, tid;
     unsigned depth;
     _Atomic uint32_t epoch; /* in which its open calls began */
+    struct page *writing;   /* for threads.c alone, but wanted at every call */
     struct open_call calls[MAX_CALL_DEPTH];
     atomic_bool unwinding;
     bool was_slow; /* in taking its last stack */
@@ -65,7 +67,8 @@ struct thread {
     uint32_t leaking_launches;
     uint32_t stacks_taken;          /* until its cache is opened */
     _Atomic uintptr_t python_state; /* as of its last call; it may have been freed since */
-    struct cached_handle handles[HANDLE_CACHE_SIZE];
+    struct frame_trail trail;
+    struct cached_handle handles[HANDLE_PAIRS][2];
 
     uint32_t ranges_epoch;
     struct domain_depth domains[MAX_OPEN_DOMAINS]; /* the default is first */
@@ -75,7 +78,6 @@ struct thread {
     /* Private to threads.c. */
     atomic_bool owned;
     uint32_t shared_number;
-    struct page *writing;
     struct page *_Atomic reading;
     uint32_t read_count;
 
