@@ -1,9 +1,15 @@
-"""The job of footprint.py. Prints the ms that starting CUDA took, and its peak memory in MiB."""
+"""The job of footprint.py. Usage: footprint_job.py decode|double peak|starts FLOOR COUNT
+
+`peak` prints its peak memory in MiB. `starts` runs under gputop, and prints pairs of the ms that
+starting CUDA took in a child: with the floor in gputop's place, and as it is.
+"""
 
 import ctypes
+import multiprocessing
 import os
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -44,15 +50,37 @@ def launch_on_double() -> None:
         time.sleep(0.01)
 
 
-if sys.argv[1] == "decode":
-    import workloads  # first, so that gputop finds PyTorch's CUPTI, as in any job
+def start_with(library: str) -> float:
+    os.environ["CUDA_INJECTION64_PATH"] = library
+    return start_cuda()
 
-    workloads.share_cupti()
-    starting_ms = start_cuda()
+
+def start_in_child(library: str) -> float:
+    """A fork has the job's libraries loaded, and spares the wait for that."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        return child.submit(start_with, library).result()
+
+
+def run_to_peak() -> None:
+    start_cuda()
+    if not has_gpu:
+        launch_on_double()
+        return
+    import workloads
+
     decode = workloads.make("decode")
     for _ in range(ANSWERS):
         decode(ANSWER_TOKENS)
+
+
+has_gpu = sys.argv[1] == "decode"
+if has_gpu:
+    import torch_cupti  # first, so that gputop finds PyTorch's CUPTI, as in any job
+
+    torch_cupti.share()
+if sys.argv[2] == "starts":
+    for _ in range(int(sys.argv[4])):
+        print(*map(start_in_child, (sys.argv[3], os.environ["CUDA_INJECTION64_PATH"])), flush=True)
 else:
-    starting_ms = start_cuda()
-    launch_on_double()
-print(starting_ms, memory_mib(os.getpid(), "VmHWM"))
+    run_to_peak()
+    print(memory_mib(os.getpid(), "VmHWM"))

@@ -66,7 +66,7 @@ $(BUILD)/bench/busy_streams $(BUILD)/bench/soak_job: $(BUILD)/%: $(BUILD)/obj/%.
 
 $(BUILD)/bench/libfloor.so: bench/gpu/floor.c $(DOUBLES_DIR)/libcupti.so.13
 	@mkdir -p $(@D)
-	$(QUIET)$(CC) -shared -fPIC -O2 $(ALL_CPPFLAGS) $^ -o $@
+	$(QUIET)$(CC) -shared -fPIC -O2 -pthread $(ALL_CPPFLAGS) $^ -o $@
 
 $(BUILD)/bench/liblaunches.so: bench/model/launches.c $(DOUBLES_DIR)/libcuda.so.1
 	@mkdir -p $(@D)

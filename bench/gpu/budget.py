@@ -2,7 +2,8 @@
 
 Half a percent is far below what two runs can tell apart, so the cost is put together from what can
 be measured: the time that tracing was on, and how much slower each token was from a little before
-each burst to a little after it, which takes in the switching. Exits 1 if the budget is exceeded.
+each burst to a little after it, which takes in the switching. Exits 1 if the
+interval of that product reaches above the budget.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
+from estimates import Estimate, estimate
 from support import gpu
 from support.paths import GPUTOP
 from support.sandbox import Sandbox
@@ -21,6 +23,7 @@ from support.usage import verdict
 JOB = Path(__file__).with_name("budget_job.py")
 # Starting comes before a burst, and waiting for its work and stopping after it.
 MARGIN_NS = 300_000_000
+FEWEST_BURSTS = 5
 Span = tuple[int, int]
 
 
@@ -53,16 +56,20 @@ def main() -> int:
         rests = sandbox.convert(sandbox.work / "job.gputop").spans("gap")
     tokens = list(itertools.pairwise(map(int, done.stdout.split())))
     bursts = [(one.end_ns, other.start_ns) for one, other in itertools.pairwise(rests)]
-    if not bursts:
-        sys.exit("There was no whole rest and burst; give it more --seconds.")
-    cycles_ns = bursts[-1][1] - rests[0].start_ns
-    traced_ns = sum(end - start for start, end in bursts)
-    cost = sum(excess_ns(tokens, burst) for burst in bursts) / traced_ns
-    percent = 100 * traced_ns / cycles_ns * cost
+    if len(bursts) < FEWEST_BURSTS:
+        sys.exit(f"There were only {len(bursts)} bursts after a rest; give it more --seconds.")
+    traced_ns = statistics.mean(end - start for start, end in bursts)
+    share = traced_ns * len(bursts) / (bursts[-1][1] - rests[0].start_ns)
+    cost = estimate([excess_ns(tokens, burst) / traced_ns for burst in bursts], statistics.fmean)
+    percent = Estimate(*(100 * share * bound for bound in cost))
     print(
-        f"{len(bursts)} bursts: {100 * traced_ns / cycles_ns:.2f}% traced, at a cost of {cost:.1%}"
+        f"{len(bursts)} bursts of {traced_ns / 1e6:.0f} ms: {share:.2%} traced, at a cost of {cost}"
     )
-    return 0 if verdict(f"{percent:.2f}%, of {options.budget}", percent <= options.budget) else 1
+    return (
+        0
+        if verdict(f"{percent} percent, of {options.budget}", percent.high <= options.budget)
+        else 1
+    )
 
 
 if __name__ == "__main__":

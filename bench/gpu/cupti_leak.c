@@ -7,12 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "floor.h"
+
 #define WARMING_LAUNCHES 2000
 #define LAUNCHES 10000
 #define CHECK(call) ((call) == 0 ? (void)0 : (fprintf(stderr, "%s failed\n", #call), exit(1)))
-
-int floor_start(int with_callbacks);
-long floor_stop(void);
 
 static const char image[] = ".version 7.0\n.target sm_75\n.address_size 64\n"
                             ".visible .entry empty(.param .u64 unused) { ret; }\n";
@@ -55,7 +54,7 @@ int main(void)
     CUmodule module;
     CUgraph captured;
     CUgraphExec graph;
-    CHECK(cuInit(0) || floor_start(1));
+    CHECK(cuInit(0) || floor_start(1, 0));
     CHECK(cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context));
     CHECK(cuModuleLoadData(&module, image) || cuModuleGetFunction(&function, module, "empty"));
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));

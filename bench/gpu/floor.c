@@ -1,14 +1,12 @@
-/* floor.c: the least that any tool can ask of CUPTI: GPU records, which it throws away. It can also
- * take a callback on each launch and do nothing in it. Loaded by worker.py after CUPTI, or by the
- * driver. */
+#include "floor.h"
+
 #include <cupti.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-int floor_start(int with_callbacks);
-/* Returns how many bytes of records there were. */
-long floor_stop(void);
-int InitializeInjection(void);
+#define FLUSH_PERIOD_US 50000
 
 static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                            CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
@@ -18,7 +16,9 @@ static const CUpti_CallbackId calls[] = {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
                                          CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch};
 static CUpti_SubscriberHandle subscriber;
 static atomic_long seen_bytes;
-static size_t buffer_bytes = 4 << 20;
+static _Atomic size_t buffer_bytes;
+static atomic_bool is_flushing;
+static pthread_t flusher;
 
 static void CUPTIAPI on_request(uint8_t **buffer, size_t *size, size_t *max_records)
 {
@@ -40,7 +40,14 @@ static void CUPTIAPI on_call(void *data, CUpti_CallbackDomain domain, CUpti_Call
     (void)data, (void)domain, (void)id, (void)call;
 }
 
-int floor_start(int with_callbacks)
+static void *keep_flushing(void *unused)
+{
+    for (; is_flushing; usleep(FLUSH_PERIOD_US))
+        cuptiActivityFlushAll(0);
+    return unused;
+}
+
+static int start(int with_callbacks)
 {
     int failed = cuptiActivityRegisterCallbacks(on_request, on_complete) != CUPTI_SUCCESS;
     if (with_callbacks)
@@ -53,8 +60,18 @@ int floor_start(int with_callbacks)
     return failed;
 }
 
+int floor_start(int with_callbacks, int with_flushes)
+{
+    buffer_bytes = with_flushes ? 512 << 10 : 4 << 20;
+    is_flushing = with_flushes;
+    return start(with_callbacks) ||
+           (with_flushes && pthread_create(&flusher, NULL, keep_flushing, NULL) != 0);
+}
+
 long floor_stop(void)
 {
+    if (atomic_exchange(&is_flushing, 0))
+        pthread_join(flusher, NULL);
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         cuptiActivityDisable(kinds[i]);
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -68,7 +85,7 @@ long floor_stop(void)
 int InitializeInjection(void)
 {
     buffer_bytes = 64 << 10;
-    if (floor_start(1) != 0)
+    if (start(1) != 0)
         abort();
     return 1;
 }

@@ -21,13 +21,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
 from estimates import Estimate, estimate
 from plan import NEVER_SWITCHED, OFF, PEERS, PROCESSES, SLOW, WORKLOADS, Turn
 from processes import (
-    RECORDING,
     Process,
     WatchedProcess,
     build_libraries,
@@ -98,20 +98,20 @@ def bare_us(times: Times) -> float:
 def print_table(workload: str, times: Times, costs: dict[str, dict[str, Estimate]]) -> None:
     bare, unit = times["bare", OFF], WORKLOADS[workload].unit
     print(f"\n{workload}: {bare_us(times):,.2f} us a {unit} bare; {len(bare)} rounds")
-    print(f"{'':24}{''.join(f'{way:27}' for way in costs)}against the bare process")
+    print(f"{'':28}{''.join(f'{way:27}' for way in costs)}against the bare process")
     for (process, contender), own in sorted(times.items()):
         if (process, contender) != ("bare", OFF):
             name = f"{process}, off" if contender == OFF else contender
             cells = "".join(f"{column.get(contender, '')!s:27}" for column in costs.values())
-            print(f"{name:24}{cells}{ratio(own, bare)}", flush=True)
+            print(f"{name:28}{cells}{ratio(own, bare)}", flush=True)
 
 
 def targets(workload: str, costs: dict[str, Estimate], times: Times) -> dict[str, bool]:
-    ours, floor = costs["gputop"].median, costs["floor"].median
+    ours, floor = costs["gputop"].value, costs["floor"].value
     if workload in ("resnet", "gpt2-train"):
         return {
             "at most 1.01x, or the floor plus half a point": ours <= max(1.01, floor + 0.005),
-            "the control within 0.5%": abs(costs["control"].median - 1) <= 0.005,
+            "the control within 0.5%": abs(costs["control"].value - 1) <= 0.005,
         }
     if workload == "decode":
         return {"within 3 points of the floor": ours <= floor + 0.03}
@@ -123,7 +123,7 @@ def targets(workload: str, costs: dict[str, Estimate], times: Times) -> dict[str
 
 def is_below_peers(times: Times) -> dict[str, bool]:
     """Against the bare process, since not every peer can be switched off."""
-    whole = {name: ratio(own, times["bare", OFF]).median for (_, name), own in times.items()}
+    whole = {name: ratio(own, times["bare", OFF]).value for (_, name), own in times.items()}
     return {f"below {peer}": whole["gputop"] < whole[peer] for peer in PEERS if peer in whole}
 
 
@@ -146,9 +146,8 @@ def judge(workload: str, times: Times) -> bool:
     return all(goals.values())
 
 
-def lost_nothing(sandbox: Sandbox, results: dict[str, Times]) -> bool:
+def lost_nothing(report: dict[str, Any], results: dict[str, Times]) -> bool:
     """A profiler that had stopped tracing would look cheap."""
-    report = sandbox.report(RECORDING)
     launched = sum(
         (WORKLOADS[workload].untimed + WORKLOADS[workload].timed)
         * (1 + sum(len(times["gputop", contender]) for contender in PROCESSES["gputop"]))
@@ -181,7 +180,7 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> bool:
             options.times.write_text(json.dumps(rows))
     status = watched.finish()
     gpu.keep_files(sandbox.work, "overhead")
-    return lost_nothing(sandbox, results) and status == 0 and met
+    return lost_nothing(sandbox.report(watched.recording), results) and status == 0 and met
 
 
 def main() -> int:

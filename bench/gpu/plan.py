@@ -27,9 +27,9 @@ WORKLOADS = {
     "resnet": Workload("step", 2, 4, 0.4, is_large=True),
     "gpt2-train": Workload("step", 2, 4, 0.6, is_large=True),
     "decode": Workload("token", 4, 24, 1.5, slices=24),
-    "graph": Workload("replay", 10, 100, 0.2),
     "storm-1": Workload("launch", 4000, 24_000, 1, slices=12),
     "storm-8": Workload("launch", 4000, 24_000, 0.4),
+    "graph": Workload("replay", 10, 100, 0.2),  # last, since a peer can hang on it
 }
 
 OFF = "off"
@@ -37,8 +37,9 @@ PREPARING = "preparing"  # in place of a contender: make the workload, and run n
 # Each process, and what it is measured as besides being off.
 PROCESSES = {
     "bare": ["control"],
-    "floor": ["floor", "floor, empty callbacks"],
+    "floor": ["floor", "floor, callbacks", "floor, callbacks, flushes"],
     "gputop": ["gputop", "gputop, no stacks"],
+    "unsampled": ["gputop --no-cpu", "gputop --no-cpu, no stacks"],
     "dormant": ["gputop --dormant"],
     "torch": ["torch.profiler", "torch.profiler, stacks"],
     "proton": ["Proton"],

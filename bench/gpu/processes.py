@@ -21,8 +21,8 @@ from support.waiting import wait_until
 
 HERE = Path(__file__).resolve().parent
 PYTHON = [sys.executable, "-X", "faulthandler"]
-TIMEOUT_S = 90
-RECORDING = "job.gputop"
+TIMEOUT_S = 90  # for starting, and for making a workload
+TURN_TIMEOUT_S = 30
 # The collector takes its orders every 20 ms, and needs three such ticks to stop.
 SWITCHING_S = 0.15
 LARGE_AT_ONCE = 3  # of 15 GB each
@@ -92,10 +92,10 @@ class Process:
         with self._listener:
             self._link, _ = self._listener.accept()
         self._worker = self._link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
-        self._link.settimeout(TIMEOUT_S)
         self._replies = self._link.makefile()
 
     def begin_turn(self, workload: str, contender: str, is_sampled: bool = False) -> None:
+        self._link.settimeout(TIMEOUT_S if contender == PREPARING else TURN_TIMEOUT_S)
         self._link.sendall(f"{json.dumps([workload, contender, is_sampled])}\n".encode())
 
     def end_turn(self) -> Turn:
@@ -109,14 +109,17 @@ class Process:
 
 
 class WatchedProcess(Process):
-    """Runs under gputop, with the viewer open. It must be started first."""
+    """Runs under gputop, with the viewer open. These must be started first."""
 
     def _start(self, command: list[str]) -> None:
+        self.recording = f"{self.name}.gputop"
+        options = ["--exit", "-o", self.recording, *(["--no-cpu"] * (self.name == "unsampled"))]
         with_our_stderr = ["sh", "-c", 'exec "$@" 2>>"$0"', f"/proc/{os.getpid()}/fd/2", *command]
-        self._terminal = self._sandbox.terminal(
-            [GPUTOP, "--exit", "-o", RECORDING, "--", *with_our_stderr]
+        others = set(self._sandbox.job_folders())
+        self._terminal = self._sandbox.terminal([GPUTOP, *options, "--", *with_our_stderr])
+        [self._folder] = wait_until(
+            lambda: set(self._sandbox.job_folders()) - others, "the job's folder"
         )
-        self._folder = wait_until(self._sandbox.job_folders, "the job's folder")[0]
 
     def connect(self) -> None:
         super().connect()

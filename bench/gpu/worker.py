@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch_cupti
 import workloads
 import yardstick
 from plan import PREPARING, WORKLOADS, Turn
@@ -22,10 +23,10 @@ from sampling import Stack, sampled
 
 
 @contextlib.contextmanager
-def floor(with_callbacks: bool) -> Iterator[None]:
-    workloads.share_cupti()
+def floor(with_callbacks: bool, with_flushes: bool) -> Iterator[None]:
+    torch_cupti.share()
     library = ctypes.CDLL("./libfloor.so")
-    if library.floor_start(with_callbacks) != 0:
+    if library.floor_start(with_callbacks, with_flushes) != 0:
         raise RuntimeError("CUPTI refused the floor")
     yield
     if library.floor_stop() == 0:
@@ -49,7 +50,7 @@ def switched_on(contender: str) -> Any:
     if contender == "torch.profiler, stacks":
         return torch.profiler.profile(activities=[kinds.CPU, kinds.CUDA], with_stack=True)
     if contender.startswith("floor"):
-        return floor(contender != "floor")
+        return floor("callbacks" in contender, "flushes" in contender)
     return proton() if contender == "Proton" else contextlib.nullcontext()
 
 

@@ -17,12 +17,6 @@ from train import Trainer
 Work = Callable[[int], object]
 
 
-def share_cupti() -> None:
-    """Lets the floor bind to PyTorch's copy."""
-    mapped = Path("/proc/self/maps").read_text().split()
-    ctypes.CDLL(next(word for word in mapped if "/libcupti.so" in word), ctypes.RTLD_GLOBAL)
-
-
 def gpt2() -> Any:
     import transformers  # slow to import, and not every workload needs it
 
@@ -83,12 +77,12 @@ def storm(threads: int) -> Work:
 
 
 def make(name: str) -> Work:
-    makers: list[Callable[[], Work]] = [
-        resnet_training,
-        gpt2_training,
-        lambda: gpt2_decoding(WORKLOADS[name].untimed + WORKLOADS[name].timed),
-        graph_replay,
-        lambda: storm(1),
-        lambda: storm(8),
-    ]
-    return dict(zip(WORKLOADS, makers, strict=True))[name]()
+    makers: dict[str, Callable[[], Work]] = {
+        "resnet": resnet_training,
+        "gpt2-train": gpt2_training,
+        "decode": lambda: gpt2_decoding(WORKLOADS[name].untimed + WORKLOADS[name].timed),
+        "storm-1": lambda: storm(1),
+        "storm-8": lambda: storm(8),
+        "graph": graph_replay,
+    }
+    return makers[name]()

@@ -61,9 +61,7 @@ def main() -> None:
     print(f"A token takes {token_ns / 1e6:.2f} ms, and makes {launches:.0f} launches.")
     for mode, own in turns.items():
         cost = estimate([turn[1] / base[1] for turn, base in zip(own, off, strict=True)])
-        print(
-            f"Traced {mode}: {cost}, or {(cost.median - 1) * token_ns / launches:.0f} ns a launch"
-        )
+        print(f"Traced {mode}: {cost}, or {(cost.value - 1) * token_ns / launches:.0f} ns a launch")
 
 
 if __name__ == "__main__":
