@@ -21,12 +21,6 @@ ALL_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed $(SANITIZERS) $(DEPS_LD
 LIBS := -lncursesw -ltinfo -lvterm -luring -lzstd -lz -ldw -lelf -liberty -lyajl -lsqlite3 -lcsv \
         -ldl -lm
 
-# For the collector; see src/collector/hot_path.h. Its small variables are gathered on one page too.
-# Not every compiler comes with the linker plugin that LTO needs.
-LTO := $(if $(strip $(SANITIZERS)),,$(shell $(CC) -flto=auto -ffat-lto-objects -Werror -shared -nostdlib \
-    -xc /dev/null -o /dev/null 2>/dev/null && echo -flto=auto -ffat-lto-objects))
-COMPACT := $(LTO) -fno-plt -fdata-sections
-
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 CORE := $(BUILD)/obj/libcore.a
 
@@ -37,8 +31,6 @@ all: $(LIBDIR)/cuda-probe $(LIBDIR)/gputop-loader.so
 $(BUILD)/obj/%.o: %.c $(PORTABLE_ROOT) | $(BUILD_DEPS)
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
-
-$(call objects,src/collector): ALL_CFLAGS += $(COMPACT)
 
 $(CORE): $(call objects,src/base src/ipc src/python src/sampler src/trace src/analysis \
     src/cubin src/attach src/formats src/import src/hub src/inject src/tui src/doctor)
@@ -61,7 +53,7 @@ $(LIBDIR)/cuda-probe: $(call objects,src/probe)
 $(LIBDIR)/libgputop.so: $(call objects,src/collector) $(CORE) src/collector/exports.map
 	@mkdir -p $(@D)
 	$(QUIET)$(CC) -shared $(ALL_LDFLAGS) -Wl,-z,nodelete -Wl,-z,now -Wl,--version-script=$(filter %.map,$^) \
-	    $(COMPACT) $(CFLAGS) -Wl,--sort-section=alignment $(filter-out %.map,$^) -ldl -o $@
+	    $(filter-out %.map,$^) -ldl -o $@
 
 $(LIBDIR)/gputop-loader.so: $(call objects,src/loader) $(CORE)
 	@mkdir -p $(@D)

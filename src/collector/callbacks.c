@@ -12,7 +12,6 @@
 #include "collector/gate.h"
 #include "collector/graphs.h"
 #include "collector/holding.h"
-#include "collector/hot_path.h"
 #include "collector/leak_notice.h"
 #include "collector/live_streams.h"
 #include "collector/stacks.h"
@@ -30,7 +29,7 @@ static _Atomic uint32_t generation; /* changes whenever a handle may have been f
 static atomic_bool fatal_error;
 static _Atomic int64_t slow_ns;
 
-RARE static uint32_t define_op(const struct driver_call *api, uint32_t flags)
+static uint32_t define_op(const struct driver_call *api, uint32_t flags)
 {
     struct gputop_op op = {.kind = GPUTOP_OP_HOST_TASK,
                            .name = dictionary_define(MESSAGE_STRING, api->name, strlen(api->name)),
@@ -45,7 +44,8 @@ static bool holds(const struct cached_handle *entry, struct cached_handle wanted
            entry->generation == wanted.generation;
 }
 
-/* The entry for a handle, whose id is 0 if it has to be looked up. */
+/* The entry for a handle, whose id is 0 if it has to be looked up. It has two places, since among
+ * a few dozen kernels two are likely to share one. */
 static struct cached_handle *cached(struct thread *thread, const void *handle, const void *context)
 {
     uint64_t hash = hash_number((uintptr_t)handle + (uintptr_t)context) >> 32;
@@ -63,16 +63,6 @@ static struct cached_handle *cached(struct thread *thread, const void *handle, c
     return &pair[0];
 }
 
-RARE static uint32_t look_up_stream(CUcontext context, CUstream stream, bool per_thread)
-{
-    if (per_thread || stream == CU_STREAM_LEGACY)
-        stream = NULL;
-    uint32_t number, ordinal;
-    bool is_known = cupti.GetStreamIdEx(context, stream, per_thread, &number) == CUPTI_SUCCESS &&
-                    cupti.GetDeviceId(context, &ordinal) == CUPTI_SUCCESS;
-    return is_known ? define_stream(ordinal, number) : 0;
-}
-
 static uint32_t target_stream(struct thread *thread, const struct driver_call *api,
                               const CUpti_CallbackData *data)
 {
@@ -82,14 +72,14 @@ static uint32_t target_stream(struct thread *thread, const struct driver_call *a
     bool per_thread = stream ? stream == CU_STREAM_PER_THREAD : api->per_thread_stream;
     struct cached_handle *entry =
         cached(thread, per_thread ? CU_STREAM_PER_THREAD : stream, data->context);
-    if (entry->id == 0)
-        entry->id = look_up_stream(data->context, stream, per_thread);
+    if (per_thread || stream == CU_STREAM_LEGACY)
+        stream = NULL;
+    uint32_t number, ordinal;
+    if (entry->id == 0 &&
+        cupti.GetStreamIdEx(data->context, stream, per_thread, &number) == CUPTI_SUCCESS &&
+        cupti.GetDeviceId(data->context, &ordinal) == CUPTI_SUCCESS)
+        entry->id = define_stream(ordinal, number);
     return entry->id;
-}
-
-RARE static uint32_t look_up_name(const char *symbol)
-{
-    return dictionary_string(symbol);
 }
 
 static uint32_t kernel_name(struct thread *thread, const char *symbol)
@@ -98,7 +88,7 @@ static uint32_t kernel_name(struct thread *thread, const char *symbol)
         return 0;
     struct cached_handle *entry = cached(thread, symbol, NULL);
     if (entry->id == 0)
-        entry->id = look_up_name(symbol);
+        entry->id = dictionary_string(symbol);
     return entry->id;
 }
 
@@ -113,15 +103,6 @@ static uint64_t call_value(struct thread *thread, const struct driver_call *api,
     return api->allocated_bytes ? api->allocated_bytes(data->functionParams) : 0;
 }
 
-/* Calls that were open when tracing stopped will never be seen to return. */
-RARE static void join_epoch(struct thread *thread, uint32_t current_epoch)
-{
-    for (; thread->depth > 0; thread->depth--)
-        thread->calls[thread->depth - 1].start_ns = 0;
-    memset(thread->handles, 0, sizeof thread->handles);
-    thread->epoch = current_epoch;
-}
-
 static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
 {
     struct traced_call *call = &traced[id];
@@ -129,8 +110,13 @@ static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t cur
                                              call->api.task == GPUTOP_TASK_GRAPH_LAUNCH))
         return;
     struct thread *thread = thread_current();
-    if (thread && atomic_load_explicit(&thread->epoch, memory_order_relaxed) != current_epoch)
-        join_epoch(thread, current_epoch);
+    if (thread && atomic_load_explicit(&thread->epoch, memory_order_relaxed) != current_epoch) {
+        /* Calls that were open when tracing stopped will never be seen to return. */
+        for (; thread->depth > 0; thread->depth--)
+            thread->calls[thread->depth - 1].start_ns = 0;
+        memset(thread->handles, 0, sizeof thread->handles);
+        thread->epoch = current_epoch;
+    }
     if (!thread || thread->depth == MAX_CALL_DEPTH) {
         threads_count_dropped();
         return;
@@ -166,7 +152,7 @@ static struct open_call *innermost_call(struct thread *thread)
 
 /* Returns the call's flags. A GPU that others have filled may have run nothing of this job's yet.
  */
-RARE static uint32_t note_failure(CUresult result, CUcontext context)
+static uint32_t note_failure(CUresult result, CUcontext context)
 {
     uint32_t ordinal;
     if (result != CUDA_ERROR_OUT_OF_MEMORY)
@@ -218,7 +204,7 @@ static void on_node_cloned(const CUpti_GraphData *graph)
         graphs_remember(node_id(graph->node), stack);
 }
 
-RARE static void on_resource(uint32_t id, const CUpti_ResourceData *resource)
+static void on_resource(uint32_t id, const CUpti_ResourceData *resource)
 {
     const CUpti_GraphData *graph = resource ? resource->resourceDescriptor : NULL;
     CUstream stream = resource ? resource->resourceHandle.stream : NULL;
@@ -253,7 +239,7 @@ RARE static void on_resource(uint32_t id, const CUpti_ResourceData *resource)
     generation++;
 }
 
-RARE static void note_hold(int64_t since_ns, uint32_t correlation)
+static void note_hold(int64_t since_ns, uint32_t correlation)
 {
     static const struct driver_call hold = {.name = "held by gputop", .task = GPUTOP_TASK_HELD};
     struct thread *thread = thread_current();
@@ -262,18 +248,13 @@ RARE static void note_hold(int64_t since_ns, uint32_t correlation)
         thread_close_call(thread, &call, define_op(&hold, 0), monotonic_ns());
 }
 
-RARE static void on_profiler_call(uint32_t id)
-{
-    capture_range_set_profiling(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
-}
-
 static void on_driver_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
 {
     bool is_entering = data->callbackSite == CUPTI_API_ENTER;
     if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart ||
         id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) {
         if (!is_entering)
-            on_profiler_call(id);
+            capture_range_set_profiling(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
         return;
     }
     /* The time for which a call is held is not the call's own. */
@@ -288,31 +269,28 @@ static void on_driver_call(uint32_t id, const CUpti_CallbackData *data, uint32_t
         enter_call(id, data, current_epoch);
 }
 
-RARE static void on_fatal_error(const CUpti_StateData *state)
-{
-    const char *cause = state ? state->notification.message : NULL;
-    dictionary_printf(MESSAGE_NOTICE,
-                      "Tracing stopped: CUPTI shut itself down (%s). To trace again, restart "
-                      "the job, with a newer CUPTI if there is one.",
-                      cause ? cause : "fatal error");
-    fatal_error = true;
-    gate_set_cause(GPUTOP_CAUSE_FAILURE); /* the gap begins now, not at the next flush */
-}
-
-HOT_PATH static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain,
-                                          CUpti_CallbackId id, const void *payload)
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *payload)
 {
     (void)unused;
     uint32_t current_epoch = atomic_load_explicit(&epoch, memory_order_acquire);
     if (current_epoch == 0)
         return;
     int saved_errno = errno;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_CALLBACK_ID)
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_CALLBACK_ID) {
         on_driver_call(id, payload, current_epoch);
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         on_resource(id, payload);
-    else if (domain == CUPTI_CB_DOMAIN_STATE)
-        on_fatal_error(payload);
+    } else if (domain == CUPTI_CB_DOMAIN_STATE) {
+        const CUpti_StateData *state = payload;
+        const char *cause = state ? state->notification.message : NULL;
+        dictionary_printf(MESSAGE_NOTICE,
+                          "Tracing stopped: CUPTI shut itself down (%s). To trace again, restart "
+                          "the job, with a newer CUPTI if there is one.",
+                          cause ? cause : "fatal error");
+        fatal_error = true;
+        gate_set_cause(GPUTOP_CAUSE_FAILURE); /* the gap begins now, not at the next flush */
+    }
     errno = saved_errno;
 }
 

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 
 #include "collector/dictionary.h"
-#include "collector/hot_path.h"
 #include "collector/interpreter.h"
 #include "collector/pool.h"
 #include "python/pytorch.h"
@@ -217,7 +216,7 @@ static void look_for_caller(struct thread *thread, int64_t now_ns)
     search->expires_ns = now_ns + (search->caller ? KEPT_NS : search->absence_kept_ns);
 }
 
-APART void find_caller(struct thread *thread, int64_t now_ns, struct wire_stack *stack)
+void find_caller(struct thread *thread, int64_t now_ns, struct wire_stack *stack)
 {
     if (!interpreter()->layout)
         return;

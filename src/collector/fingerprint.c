@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "base/numbers.h"
-#include "collector/hot_path.h"
 
 #define OBJECT_TYPE 8
 #define CACHED_HASH 24 /* in a string and in bytes alike */
@@ -80,8 +79,7 @@ static inline void leave_mark(struct frame_trail *trail, size_t depth, uintptr_t
     trail->at[depth % TRAIL_FRAMES].code = code;
 }
 
-APART static bool take_by_identity(uintptr_t frame, struct frame_trail *trail,
-                                   uint64_t *fingerprint)
+static bool take_by_identity(uintptr_t frame, struct frame_trail *trail, uint64_t *fingerprint)
 {
     const struct python_layout layout = *python.layout;
     uint64_t hash = 0;

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "base/clock.h"
-#include "collector/hot_path.h"
 
 #define STARTING_PATIENCE_NS (2 * SECOND)
 /* Far more ids than a job has in flight. */
@@ -77,7 +76,7 @@ bool gate_is_open(void)
     return atomic_load_explicit(&is_open, memory_order_acquire);
 }
 
-APART static void count_call(bool is_launch)
+static void count_call(bool is_launch)
 {
     calls++;
     if (!is_launch || !gate_is_open())

@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "collector/hot_path.h"
 
 #define POLL_NS (100 * MICROSECOND)
 /* For calls that began before they were being counted. */
@@ -125,7 +124,7 @@ static void leave(const CUpti_CallbackData *data)
     }
 }
 
-RARE static void follow_captures(const struct driver_call *call, const CUpti_CallbackData *data)
+static void follow_captures(const struct driver_call *call, const CUpti_CallbackData *data)
 {
     CUresult result = data->functionReturnValue ? *(CUresult *)data->functionReturnValue : 0;
     bool ends_nothing = result == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD ||
@@ -142,10 +141,15 @@ void holding_note_capture(void)
     atomic_compare_exchange_strong(&captures, &(int){0}, 1);
 }
 
-RARE static bool pass_while_open(const struct driver_call *call, const CUpti_CallbackData *data,
-                                 int64_t *held_since_ns)
+bool holding_pass(const struct driver_call *call, const CUpti_CallbackData *data,
+                  int64_t *held_since_ns)
 {
     bool is_entering = data->callbackSite == CUPTI_API_ENTER;
+    if (call->edge && !is_entering)
+        follow_captures(call, data);
+    if (!atomic_load_explicit(&is_open, memory_order_relaxed) &&
+        atomic_load_explicit(&calls_under_way, memory_order_relaxed) == 0)
+        return false;
     if (own.is_inspector || own.is_in_hook)
         return true;
     if (own.watch != watch)
@@ -160,17 +164,6 @@ RARE static bool pass_while_open(const struct driver_call *call, const CUpti_Cal
     if (own.has_waited)
         *held_since_ns = began_ns;
     return false;
-}
-
-bool holding_pass(const struct driver_call *call, const CUpti_CallbackData *data,
-                  int64_t *held_since_ns)
-{
-    if (call->edge && data->callbackSite != CUPTI_API_ENTER)
-        follow_captures(call, data);
-    if (!atomic_load_explicit(&is_open, memory_order_relaxed) &&
-        atomic_load_explicit(&calls_under_way, memory_order_relaxed) == 0)
-        return false;
-    return pass_while_open(call, data, held_since_ns);
 }
 
 void holding_set_watched(bool is_on)

@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "collector/dictionary.h"
-#include "collector/hot_path.h"
 #include "collector/libraries.h"
 
 #define FIRST_LEAKING_VERSION 130000
@@ -24,8 +23,11 @@ void leak_note_graph(void)
         is_leaking = true;
 }
 
-RARE static void count_launches(void)
+void leak_note_launch(uint32_t *uncounted)
 {
+    if (!atomic_load_explicit(&is_leaking, memory_order_relaxed) || ++*uncounted < LAUNCHES_AT_ONCE)
+        return;
+    *uncounted = 0;
     uint64_t bytes = (uint64_t)LAUNCHES_AT_ONCE * BYTES_A_LAUNCH;
     if (atomic_fetch_add(&leaked_bytes, bytes) + bytes == TOLERATED_MIB * MIB)
         dictionary_printf(MESSAGE_NOTICE,
@@ -33,15 +35,6 @@ RARE static void count_launches(void)
                           "this version keeps %d bytes of each other launch, even once tracing is "
                           "off. For a long run, install CUPTI 13.5 or later.",
                           TOLERATED_MIB, BYTES_A_LAUNCH);
-}
-
-void leak_note_launch(uint32_t *uncounted)
-{
-    if (atomic_load_explicit(&is_leaking, memory_order_relaxed) &&
-        ++*uncounted >= LAUNCHES_AT_ONCE) {
-        *uncounted = 0;
-        count_launches();
-    }
 }
 
 void leak_note_rest(void)

@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "collector/dictionary.h"
-#include "collector/hot_path.h"
 
 #define MAX_MODULES 4096
 /* Unloading one library and loading another in its place takes longer than this. */
@@ -67,8 +66,15 @@ static void define(const struct dl_phdr_info *info, const struct known_module *f
     dictionary_define(MESSAGE_MODULE, &module, sizeof module.place + strlen(module.path));
 }
 
-RARE static void note_module(const struct dl_phdr_info *info)
+static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
 {
+    (void)size;
+    struct visit *visit = argument;
+    if (!visit->begun && changes_seen == info->dlpi_adds + info->dlpi_subs)
+        return 1;
+    visit->begun = true;
+    changes_seen = info->dlpi_adds + info->dlpi_subs;
+
     struct known_module module = {.start = UINT64_MAX};
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
@@ -82,17 +88,6 @@ RARE static void note_module(const struct dl_phdr_info *info)
                       hash_number(hash_number(module.start) + module.end);
     if (module.end != 0 && remember(module))
         define(info, &module);
-}
-
-HOT_PATH static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
-{
-    (void)size;
-    struct visit *visit = argument;
-    if (!visit->begun && changes_seen == info->dlpi_adds + info->dlpi_subs)
-        return 1;
-    visit->begun = true;
-    changes_seen = info->dlpi_adds + info->dlpi_subs;
-    note_module(info);
     return 0;
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "collector/hot_path.h"
 #include "collector/pool.h"
 #include "collector/unwinder.h"
 #include "ipc/protocol.h"
@@ -50,7 +49,7 @@ struct stack_cache {
     struct unwound_frame frames[MAX_STACK_DEPTH];
 };
 
-RARE struct stack_cache *stack_cache_open(struct stack_cache *old)
+struct stack_cache *stack_cache_open(struct stack_cache *old)
 {
     if (old)
         madvise(old, sizeof *old, MADV_DONTNEED);
@@ -260,8 +259,8 @@ static const struct shape *learn_shape(struct stack_cache *cache, const uintptr_
     return shape;
 }
 
-RARE void stack_cache_add(struct stack_cache *cache, const uintptr_t *base, uint32_t generation,
-                          uint64_t rest, uint32_t id, const uint64_t *addresses, size_t count)
+void stack_cache_add(struct stack_cache *cache, const uintptr_t *base, uint32_t generation,
+                     uint64_t rest, uint32_t id, const uint64_t *addresses, size_t count)
 {
     /* A coroutine's stack may be unmapped, or another's, the next time. */
     if ((uintptr_t)base < cache->stack_start || (uintptr_t)base >= cache->stack_end)

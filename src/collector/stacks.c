@@ -7,7 +7,6 @@
 #include "collector/callers.h"
 #include "collector/dictionary.h"
 #include "collector/fingerprint.h"
-#include "collector/hot_path.h"
 #include "collector/interpreter.h"
 #include "collector/modules.h"
 #include "collector/stack_cache.h"
@@ -29,21 +28,14 @@ void stacks_init(void)
     interpreter_find();
 }
 
-static bool try_to_begin_unwinding(struct thread *thread)
-{
-    thread->unwinding = true;
-    if (forks_in_progress == 0)
-        return true;
-    thread->unwinding = false;
-    return false;
-}
-
-RARE static bool begin_unwinding_after_fork(struct thread *thread)
+static bool begin_unwinding(struct thread *thread)
 {
     for (int64_t waited_ns = 0; waited_ns < FORK_PATIENCE_NS; waited_ns += MILLISECOND) {
-        sleep_ns(MILLISECOND);
-        if (try_to_begin_unwinding(thread))
+        thread->unwinding = true;
+        if (forks_in_progress == 0)
             return true;
+        thread->unwinding = false;
+        sleep_ns(MILLISECOND);
     }
     return false;
 }
@@ -99,7 +91,8 @@ static size_t unwind(struct stack_scratch *scratch, uint32_t generation)
 }
 
 /* Leaves the return addresses in the scratch. */
-RARE static uint32_t read_stack(struct thread *thread, struct wire_stack stack)
+__attribute__((noinline, cold)) static uint32_t read_stack(struct thread *thread,
+                                                           struct wire_stack stack)
 {
     struct stack_scratch *scratch = &thread->scratch;
     thread->was_slow = true;
@@ -126,11 +119,10 @@ static struct stack_cache *cache_of(struct thread *thread)
     return thread->stack_cache = stack_cache_open(thread->stack_cache);
 }
 
-/* It needs a frame of its own, from which the stack is measured. */
-HOT_PATH __attribute__((noinline)) uint32_t stack_capture(struct thread *thread, int64_t now_ns)
+__attribute__((noinline)) uint32_t stack_capture(struct thread *thread, int64_t now_ns)
 {
     if (!can_unwind || atomic_load_explicit(&switched_off, memory_order_relaxed) ||
-        !(try_to_begin_unwinding(thread) || begin_unwinding_after_fork(thread)))
+        !begin_unwinding(thread))
         return 0;
     struct wire_stack stack = {.generation = modules_refresh(now_ns)};
     uintptr_t python_state = interpreter_thread_state();

@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "collector/dictionary.h"
-#include "collector/hot_path.h"
 #include "collector/pool.h"
 #include "python/pytorch.h"
 
@@ -112,10 +111,10 @@ static uint32_t define_lane(struct thread *thread, struct wire_thread identity)
     return dictionary_define(MESSAGE_THREAD, &identity, sizeof identity);
 }
 
-RARE static struct thread *begin_thread(void)
+struct thread *thread_current(void)
 {
-    if (!(current = adopt_or_create()))
-        return NULL;
+    if (current || !(current = adopt_or_create()))
+        return current;
     struct wire_thread identity = {.tid = (uint32_t)syscall(SYS_gettid)};
     prctl(PR_GET_NAME, identity.name);
     current->lane = define_lane(current, identity);
@@ -125,11 +124,6 @@ RARE static struct thread *begin_thread(void)
     current->epoch = current->ranges_epoch = current->stacks_taken = 0;
     pthread_setspecific(exit_key, current);
     return current;
-}
-
-struct thread *thread_current(void)
-{
-    return current ? current : begin_thread();
 }
 
 struct thread *thread_current_if_known(void)
@@ -162,23 +156,18 @@ static struct gputop_event read_call(const struct thread *thread, const struct o
     return event;
 }
 
-RARE static struct page *add_page(struct thread *thread)
-{
-    struct page *page = pool_take(&pages);
-    if (!page)
-        return NULL;
-    page->next = NULL;
-    page->count = 0;
-    *(thread->writing ? &thread->writing->next : &thread->reading) = page;
-    return thread->writing = page;
-}
-
 static struct page *page_with_room(struct thread *thread, size_t places)
 {
     struct page *last = thread->writing;
     if (last && atomic_load_explicit(&last->count, memory_order_relaxed) + places <= PAGE_EVENTS)
         return last;
-    return add_page(thread);
+    struct page *page = pool_take(&pages);
+    if (!page)
+        return NULL;
+    page->next = NULL;
+    page->count = 0;
+    *(last ? &last->next : &thread->reading) = page;
+    return thread->writing = page;
 }
 
 void thread_close_call(struct thread *thread, struct open_call *call, uint32_t op, int64_t end_ns)
@@ -220,7 +209,7 @@ bool thread_queue_annotation(struct thread *thread, const struct wire_annotation
     return true;
 }
 
-RARE void threads_count_dropped(void)
+void threads_count_dropped(void)
 {
     dropped++;
 }

@@ -57,7 +57,6 @@ struct thread {
     _Atomic uint32_t lane, tid;
     unsigned depth;
     _Atomic uint32_t epoch; /* in which its open calls began */
-    struct page *writing;   /* for threads.c alone, but wanted at every call */
     struct open_call calls[MAX_CALL_DEPTH];
     atomic_bool unwinding;
     bool was_slow; /* in taking its last stack */
@@ -78,6 +77,7 @@ struct thread {
     /* Private to threads.c. */
     atomic_bool owned;
     uint32_t shared_number;
+    struct page *writing;
     struct page *_Atomic reading;
     uint32_t read_count;
 

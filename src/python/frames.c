@@ -47,9 +47,7 @@ INLINE uintptr_t top_frame_slot(const struct python *python, uintptr_t thread_st
     return cframe ? cframe + layout->cframe.frame : 0;
 }
 
-/* Placed with the rest of what runs at every launch. */
-__attribute__((hot)) uintptr_t python_top_frame_slot(const struct python *python,
-                                                     uintptr_t thread_state)
+uintptr_t python_top_frame_slot(const struct python *python, uintptr_t thread_state)
 {
     return top_frame_slot(python, thread_state);
 }
