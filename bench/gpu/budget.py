@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 
-from estimates import Estimate, estimate
+from estimates import Estimate, estimate_mean
 from support import gpu
 from support.paths import GPUTOP
 from support.sandbox import Sandbox
@@ -53,14 +53,15 @@ def main() -> int:
         )
         if done.returncode != 0:
             sys.exit(done.stderr)
-        rests = sandbox.convert(sandbox.work / "job.gputop").spans("gap")
+        gaps = sandbox.convert(sandbox.work / "job.gputop").spans("gap")
+    rests = [gap for gap in gaps if gap.name == "not traced"]
     tokens = list(itertools.pairwise(map(int, done.stdout.split())))
     bursts = [(one.end_ns, other.start_ns) for one, other in itertools.pairwise(rests)]
     if len(bursts) < FEWEST_BURSTS:
         sys.exit(f"There were only {len(bursts)} bursts after a rest; give it more --seconds.")
     traced_ns = statistics.mean(end - start for start, end in bursts)
     share = traced_ns * len(bursts) / (bursts[-1][1] - rests[0].start_ns)
-    cost = estimate([excess_ns(tokens, burst) / traced_ns for burst in bursts], statistics.fmean)
+    cost = estimate_mean([excess_ns(tokens, burst) / traced_ns for burst in bursts])
     percent = Estimate(*(100 * share * bound for bound in cost))
     print(
         f"{len(bursts)} bursts of {traced_ns / 1e6:.0f} ms: {share:.2%} traced, at a cost of {cost}"

@@ -294,11 +294,8 @@ static bool begin(struct accountant *accountant)
         if (catalog_lane(trace->catalog, id)->kind == GPUTOP_LANE_STREAM &&
             !lane_is_empty(&trace->store.lanes.at[id]))
             first_ns = MIN(first_ns, lane_first_start(&trace->store.lanes.at[id]));
-    for (uint32_t id = 1;
-         trace->store.complete_from_ns && id <= catalog_count(trace->catalog, GPUTOP_DEF_DEVICE);
-         id++)
-        if (catalog_device(trace->catalog, id)->first_ns)
-            first_ns = MIN(first_ns, catalog_device(trace->catalog, id)->first_ns);
+    if (trace->store.complete_from_ns)
+        first_ns = MIN(first_ns, first_work_ns(trace->catalog));
     if (first_ns >= accountant->progress.horizon_ns)
         return false;
     first_ns = MAX(MAX(first_ns, accountant->from_ns), 1);

@@ -2,8 +2,10 @@
 #include "tui/snapshot.h"
 
 #include <libgen.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "cli/hosts.h"
 #include "cli/inputs.h"
 #include "cli/tracing_options.h"
@@ -18,12 +20,10 @@ static bool is_running(const struct reply *status)
     return reply_status(status)->is_live && !reply_status(status)->is_closing;
 }
 
-static bool any_is_dormant(const struct reply *status)
+static bool is_waking(const struct reply *status)
 {
-    for (uint32_t id = 1; id <= catalog_count(status->catalog, GPUTOP_DEF_PROCESS); id++)
-        if (catalog_process(status->catalog, id)->state == GPUTOP_PROCESS_DORMANT)
-            return true;
-    return false;
+    return is_running(status) && reply_status(status)->tracing != TRACING_RESTING &&
+           any_process_is(status->catalog, GPUTOP_PROCESS_DORMANT);
 }
 
 /* The window begins once the job is tracing, and ends early if the job does. */
@@ -33,7 +33,7 @@ static bool await_window(struct snapshot *snapshot, int64_t span_ns, struct repl
     bool answered = true;
     source_wish(snapshot->source, WISH_SNAPSHOT);
     for (int64_t deadline_ns = monotonic_ns() + WAKING_PATIENCE_NS;
-         answered && is_running(status) && any_is_dormant(status) && monotonic_ns() < deadline_ns;
+         answered && is_waking(status) && monotonic_ns() < deadline_ns;
          answered = source_ask_brief_status(snapshot->source, status, err))
         sleep_ns(POLL_NS);
     snapshot->from_ns = reply_status(status)->now_ns;
@@ -50,25 +50,35 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
                           struct snapshot *snapshot, struct error *err)
 {
     struct reply status = {0};
-    bool is_chosen = source_ask_brief_status(snapshot->source, &status, err);
+    if (!source_ask_brief_status(snapshot->source, &status, err))
+        return false;
     const struct status *now = reply_status(&status);
-    if (is_chosen && arguments->next && !is_running(&status)) {
+    bool is_ahead = arguments->next || (!arguments->last && now->tracing > TRACING_RESTING);
+    snapshot->is_moved_back = !is_ahead && now->held_ns && !now->complete_to_ns;
+    snapshot->to_ns = (snapshot->is_moved_back ? now->held_ns : now->now_ns) + 1;
+    snapshot->from_ns = is_ahead ? now->now_ns : MAX(snapshot->to_ns - span_ns, 1);
+    bool is_chosen = true;
+    if (arguments->next && !is_running(&status))
         is_chosen = error_set(err, "the job has ended, so nothing comes next; try --last");
-    } else if (is_chosen &&
-               (arguments->next || (!arguments->last && now->tracing > TRACING_RESTING))) {
+    else if (now->complete_to_ns && now->complete_to_ns <= snapshot->from_ns &&
+             !names_hosts(arguments))
+        is_chosen =
+            error_set(err,
+                      "the job's history in memory was full %s ago, and with --policy discard it "
+                      "keeps nothing newer; `gputop convert` reads its recording",
+                      format_duration(now->now_ns - now->complete_to_ns).text);
+    else if (is_ahead)
         is_chosen = await_window(snapshot, span_ns, &status, err);
-    } else {
-        snapshot->to_ns = (now->held_ns && !now->complete_to_ns ? now->held_ns : now->now_ns) + 1;
-        snapshot->from_ns = MAX(snapshot->to_ns - span_ns, 1);
-    }
     reply_free(&status);
     return is_chosen;
 }
 
-/* Before a window is waited for, which may be long. Without a path, the file goes in this folder.
- */
+/* Before a window is waited for, which may be long. */
 static bool can_write(const char *path, struct error *err)
 {
+    struct stat info;
+    if (path && lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        return error_set(err, "cannot write %s: it is a folder", path);
     char *copy = xstrdup(path ? path : ".");
     bool can = access(dirname(copy), W_OK | X_OK) == 0 ||
                error_set_errno(err, "cannot write %s", path ? path : "in the current folder");

@@ -102,6 +102,13 @@ bool extract_status(struct extract *extract, struct reply *status, struct error 
 {
     if (!source_ask_status(extract->source, status, err))
         return false;
+    if (extract->is_partial &&
+        (reply_status(status)->complete_from_ns || reply_status(status)->complete_to_ns))
+        catalog_add(status->catalog, GPUTOP_DEF_NOTICE,
+                    &(struct gputop_notice){
+                        catalog_string(status->catalog,
+                                       "Part of this trace's time is missing: the job's history in "
+                                       "memory did not hold it (see --buffer and --policy).")});
     if (extract->anonymous)
         anonymise_catalog(status->catalog);
     return true;

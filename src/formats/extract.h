@@ -20,6 +20,7 @@ struct extract {
 /* Leaves out what identifies the machine and its user. */
 void anonymise_catalog(struct catalog *catalog);
 
+/* After the pages, it has a notice if the history was too short for them. */
 bool extract_status(struct extract *extract, struct reply *status, struct error *err);
 /* Hands each page of events to `consume`, until that returns false with err set. */
 bool extract_pages(struct extract *extract,

@@ -1,5 +1,6 @@
 #include "hub/control.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 void control_describe_plan(const struct tracing_plan *plan, struct trace *trace)
@@ -47,29 +48,48 @@ static void measure_burst(struct control *control)
     reply_free(&reply);
 }
 
+static bool has_been_in_range(const struct processes *processes)
+{
+    for (size_t i = 0; i < processes->all.count; i++)
+        if (processes->all.at[i]->has_been_in_range)
+            return true;
+    return false;
+}
+
 void control_tick(struct control *control, int64_t now_ns)
 {
     struct processes *processes = &control->targets->processes;
     bool is_stopped = schedule_mode(&control->schedule) > TRACING_RESTING, any_traces = false;
-    bool has_been_in_range = false;
     int64_t cost_ns = 0;
     for (size_t i = 0; i < processes->all.count; i++) {
         struct process *process = processes->all.at[i];
         any_traces |= catalog_process(processes->trace->catalog, process->id)->state ==
                       GPUTOP_PROCESS_TRACING;
-        has_been_in_range |= process->has_been_in_range;
         /* Processes run side by side, so the job is slowed by as much as the worst. */
         cost_ns = MAX(cost_ns, process->cost_ns);
         process->cost_ns = 0;
         if (is_stopped)
             process->pace = (struct pace){0};
     }
-    if (schedule_advance(&control->schedule, now_ns, has_been_in_range, cost_ns))
+    if (schedule_advance(&control->schedule, now_ns, has_been_in_range(processes), cost_ns))
         measure_burst(control);
     enum tracing_mode mode = schedule_mode(&control->schedule);
     control->is_idle = mode > TRACING_RESTING || (mode == TRACING_IN_RANGE && !any_traces);
     samples_pause(control->samples, control->is_idle);
     recorder_skip_readings(processes->recorder, control->is_idle);
+}
+
+void control_finish(const struct control *control)
+{
+    const struct processes *processes = &control->targets->processes;
+    const char *range = control->schedule.plan.capture_range;
+    if (!range || processes->all.count == 0 || control->schedule.began_ns ||
+        has_been_in_range(processes))
+        return;
+    char *text = xasprintf(
+        "The job did not enter the capture range '%s' while gputop waited for it.", range);
+    trace_add_notice(processes->trace, text);
+    free(text);
 }
 
 void control_describe(const struct control *control, struct status *status)

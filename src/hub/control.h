@@ -17,5 +17,7 @@ struct control {
 /* Says among the run's facts what the plan leaves out. */
 void control_describe_plan(const struct tracing_plan *plan, struct trace *trace);
 void control_tick(struct control *control, int64_t now_ns);
+/* Once the job has ended: says so if it never came to its capture range. */
+void control_finish(const struct control *control);
 /* Fills in what the status says of tracing. */
 void control_describe(const struct control *control, struct status *status);

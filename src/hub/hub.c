@@ -271,6 +271,7 @@ static void enter_next_phase(struct hub *hub, int64_t now_ns)
     if (hub->phase == PHASE_RUNNING) {
         server_refuse_collectors(hub->server);
         samples_stop(hub->samples);
+        control_finish(&hub->control);
         processes_retire(&hub->targets.processes, trace_now_ns(hub), true);
         bring_up_to_date(hub);
     } else if (hub->phase == PHASE_LOOKING_UP) {

@@ -88,11 +88,9 @@ static void ask(const struct metrics_file *file, struct query query, struct repl
 static bool is_watched(const struct reply *reply, int64_t from_ns)
 {
     const struct status *status = reply_status(reply);
-    bool any_traces = false;
-    for (uint32_t id = 1; id <= catalog_count(reply->catalog, GPUTOP_DEF_PROCESS); id++)
-        any_traces |= catalog_process(reply->catalog, id)->state == GPUTOP_PROCESS_TRACING;
-    return any_traces && !status->is_closing && status->tracing == TRACING_ON &&
-           status->complete_from_ns <= from_ns && status->complete_to_ns == 0;
+    return any_process_is(reply->catalog, GPUTOP_PROCESS_TRACING) && !status->is_closing &&
+           status->tracing == TRACING_ON && status->complete_from_ns <= from_ns &&
+           status->complete_to_ns == 0;
 }
 
 static void submit(struct metrics_file *file)

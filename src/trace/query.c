@@ -33,6 +33,23 @@ uint64_t count_gap_events(const struct catalog *catalog, enum gputop_gap_reason 
     return events;
 }
 
+bool any_process_is(const struct catalog *catalog, enum gputop_process_state state)
+{
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_PROCESS); id++)
+        if (catalog_process(catalog, id)->state == state)
+            return true;
+    return false;
+}
+
+int64_t first_work_ns(const struct catalog *catalog)
+{
+    int64_t first_ns = END_OF_TIME;
+    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++)
+        if (catalog_device(catalog, id)->last_ns)
+            first_ns = MIN(first_ns, catalog_device(catalog, id)->first_ns);
+    return first_ns;
+}
+
 int64_t last_work_ns(const struct catalog *catalog)
 {
     int64_t last_ns = 0;

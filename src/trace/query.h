@@ -278,6 +278,9 @@ struct duration_range {
 uint64_t count_gap_events(const struct catalog *catalog, enum gputop_gap_reason reason);
 /* When the latest GPU work ended, or 0. */
 int64_t last_work_ns(const struct catalog *catalog);
+/* When the first began, or END_OF_TIME. */
+int64_t first_work_ns(const struct catalog *catalog);
+bool any_process_is(const struct catalog *catalog, enum gputop_process_state state);
 /* How much of a window was not traced: in the process that missed least. That is of a device's
  * time, or with 0 of the host's. Where a gap stands for several, its part in the window is
  * estimated. */

@@ -20,13 +20,10 @@ static int64_t overview_end(const struct setting *setting)
 /* Before the events at hand, if a GPU's first work was. */
 static int64_t overview_start(const struct setting *setting)
 {
-    const struct catalog *catalog = setting->status.catalog;
     int64_t from_ns = setting->window.earliest_ns;
-    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_DEVICE); id++)
-        if (reply_status(&setting->status)->complete_from_ns &&
-            catalog_device(catalog, id)->last_ns)
-            from_ns = MIN(from_ns, catalog_device(catalog, id)->first_ns);
-    return from_ns;
+    return reply_status(&setting->status)->complete_from_ns
+               ? MIN(from_ns, first_work_ns(setting->status.catalog))
+               : from_ns;
 }
 
 static struct strip overview_strip(const struct setting *setting, int columns)

@@ -15,13 +15,15 @@ static int put_field(struct grid *grid, int x, int y, unsigned style, char *text
 }
 
 /* NULL if all that the job does is shown. */
-static const char *describe_tracing(const struct status *status)
+static const char *describe_tracing(const struct status *status, const struct catalog *catalog)
 {
     static const char *const modes[] = {
         [TRACING_IN_RANGE] = "live in range", [TRACING_RESTING] = "between bursts",
         [TRACING_OFF] = "tracing off",        [TRACING_DORMANT] = "dormant",
         [TRACING_DELAYED] = "delayed",        [TRACING_OVER] = "duration over"};
     const char *mode = status->tracing < COUNT_OF(modes) ? modes[status->tracing] : NULL;
+    if (status->tracing == TRACING_IN_RANGE && !any_process_is(catalog, GPUTOP_PROCESS_TRACING))
+        mode = "awaiting range";
     return status->complete_to_ns && status->tracing <= TRACING_RESTING ? "history full" : mode;
 }
 
@@ -52,7 +54,7 @@ static char *describe_state(const struct canvas *canvas, unsigned *style)
         return xasprintf("ended%s %s", paused, elapsed.text);
     if (!window->is_moving)
         return xasprintf("recording%s %s", paused, elapsed.text);
-    const char *mode = describe_tracing(status);
+    const char *mode = describe_tracing(status, scene_catalog(canvas->scene));
     if (mode)
         *style = STYLE_BOLD | COLOR_WARNING;
     return xasprintf("%s%s %s%s",

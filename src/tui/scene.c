@@ -114,6 +114,10 @@ static void fetch_header(struct figures *figures, struct fetcher *fetcher)
     shown.to_ns = MIN(shown.to_ns, window->now_ns);
     if (shown.scope == SCOPE_RECENT || shown.scope == SCOPE_WHOLE_RUN)
         shown.from_ns = CLAMP(window->kept_from_ns, shown.to_ns - SECOND, shown.to_ns);
+    /* As over the whole run, the time before the first work is not idle time. */
+    int64_t first_ns = first_work_ns(status->catalog);
+    if (shown.scope == SCOPE_RECENT && first_ns < shown.to_ns)
+        shown.from_ns = MAX(shown.from_ns, MIN(first_ns, shown.to_ns - SHORTEST_READING_NS));
     figures->busy_period = shown;
     fetch_with_next(fetcher,
                     &(struct query){.kind = QUERY_DEVICES,

@@ -77,11 +77,15 @@ static char *describe_saved(const struct snapshot *snapshot, const char *path,
     if (settled->is_outstanding)
         bytes_append_text(&text, ", without those that were still queued or running");
     if (extract->is_partial || (lacks_part && (has_events || snapshot->to_ns < END_OF_TIME)))
-        bytes_append_text(&text, "; part of the window was no longer at hand");
+        bytes_printf(&text, "; part of the window was %s",
+                     status->complete_to_ns ? "not kept" : "no longer at hand");
     if (snapshot->is_ahead && !(status->is_live && !status->is_closing) &&
         status->now_ns < snapshot->to_ns)
         bytes_printf(&text, "; the job ended after %s of it",
                      format_duration(MAX(status->now_ns - snapshot->from_ns, 0)).text);
+    if (snapshot->is_moved_back)
+        bytes_printf(&text, "; it ends with the budget's last burst, %s ago",
+                     format_duration(status->now_ns - snapshot->to_ns).text);
     if (settled->untraced_ns >= NOTABLE_UNTRACED_NS)
         bytes_printf(&text, "; %s of it were not traced",
                      format_duration(settled->untraced_ns).text);

@@ -9,7 +9,8 @@
 struct snapshot {
     struct source *source;
     int64_t from_ns, to_ns;
-    bool is_ahead; /* the window was chosen before it had passed */
+    bool is_ahead;      /* the window was chosen before it had passed */
+    bool is_moved_back; /* from the present, in which a budget rests */
     struct frame_rules rules;
     const char *path;          /* to replace; with NULL, a new name in the working directory */
     const char *extension;     /* of that name */

@@ -143,6 +143,14 @@ def test_capture_range_lasts_to_the_end_of_the_outermost(sandbox: Sandbox) -> No
     job = PhasedJob(sandbox, "--capture-range", "step*")
     job.do("+stop outside*1 - +step1 inside*1 +step2 inside*1 - inside*1 - outside*1")
     assert job.finish_whole() == {"inside": 3}
+    assert "did not enter" not in sandbox.output_of([GPUTOP, "report", job.id])
+
+
+def test_capture_range_that_never_comes_is_named(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--capture-range", "typo")
+    job.do("+hot outside*1 -")
+    sandbox.terminal([GPUTOP, "attach"]).wait_for("awaiting range")
+    assert "did not enter the capture range 'typo'" in job.finish().stderr
 
 
 def test_each_short_range_has_its_own_gaps(sandbox: Sandbox) -> None:
@@ -244,6 +252,22 @@ def test_viewer_holds_the_last_burst(sandbox: Sandbox) -> None:
     assert "differentiate" in terminal.wait_for(waited)
 
 
+def test_time_before_the_first_work_is_not_idle(sandbox: Sandbox) -> None:
+    """The burst is one long kernel, and then enough short ones to spend the budget."""
+    script = '(sleep 1; echo "long*1*500000000 short*12000*1000 sync ~60000") | "$0"'
+    terminal = sandbox.terminal([GPUTOP, "--budget", "0.01", "--", "sh", "-c", script, PHASES])
+    terminal.wait_for(re.compile(r"between bursts.*busy +\S+ +([7-9]\d|100)%", re.DOTALL))
+
+
+def test_snapshot_in_a_rest_says_that_it_has_the_last_burst(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--budget", "0.01")
+    job.do("burst*12000 sync")
+    job.wait_until_untraced()
+    said = sandbox.gputop("snapshot", "--last", "1s", "-o", "last.json").stderr
+    assert "it ends with the budget's last burst" in said
+    assert ChromeTrace(sandbox.work / "last.json").spans("kernel")
+
+
 def test_snapshot_of_the_last_seconds(sandbox: Sandbox) -> None:
     job = PhasedJob(sandbox)
     job.do("recent*12 sync")
@@ -254,10 +278,12 @@ def test_snapshot_of_the_last_seconds(sandbox: Sandbox) -> None:
     assert_refused(sandbox.gputop("snapshot", "--next", "1s"), 1, "the job has ended")
 
 
-def test_snapshot_refuses_a_missing_folder_before_it_waits(sandbox: Sandbox) -> None:
+def test_snapshot_refuses_a_wrong_path_before_it_waits(sandbox: Sandbox) -> None:
     job = PhasedJob(sandbox, "--dormant")
     done = sandbox.gputop("snapshot", "--next", "1h", "-o", "absent/next.json")
     assert_refused(done, 1, "cannot write absent/next.json")
+    (sandbox.work / "folder.json").mkdir()
+    assert_refused(sandbox.gputop("snapshot", "--next", "1h", "-o", "folder.json"), 1, "a folder")
     assert not job.has_started_cupti()
 
 
@@ -299,12 +325,29 @@ def test_discard_keeps_the_oldest_history_and_counts_all(sandbox: Sandbox) -> No
     job.do("first*100 sync ~200 middle*30000 sync last*100 sync")
     wait_until(lambda: job.counts().get("last") == 100, "the hub to catch up")
     done = sandbox.gputop("snapshot", "--last", "1h", "-o", "kept.json")
-    assert "no longer at hand" in done.stderr
+    assert "part of the window was not kept" in done.stderr
+    assert_refused(sandbox.gputop("snapshot", "--next", "1h"), 1, "keeps nothing newer")
     kept = [span.name for span in ChromeTrace(sandbox.work / "kept.json").spans("kernel")]
     assert (kept.count("first"), kept.count("last")) == (100, 0)
     sandbox.terminal([GPUTOP, "attach"]).wait_for_all("history full", "only in the recording")
     assert job.finish_whole() == {"first": 100, "middle": 30_000, "last": 100}
     assert len(job.trace().spans("kernel")) == 30_200
+
+
+@pytest.mark.parametrize("name", ["cut.gputop", "cut.json", "cut.pftrace"])
+@pytest.mark.parametrize("policy", ["ring", "discard"])
+def test_snapshot_that_the_history_cut_short_says_so_itself(
+    sandbox: Sandbox, policy: str, name: str
+) -> None:
+    job = PhasedJob(sandbox, "--buffer", "1M", "--policy", policy)
+    job.do("many*30000 sync")
+    wait_until(lambda: job.counts().get("many") == 30_000, "the hub to catch up")
+    assert "part of the window" in sandbox.gputop("snapshot", "--last", "1h", "-o", name).stderr
+    notice = "Part of this trace's time is missing"
+    if name.endswith(".pftrace"):
+        assert notice.encode() in (sandbox.work / name).read_bytes()
+    else:
+        assert sandbox.output_of([GPUTOP, "report", name]).count(notice) == 1
 
 
 @pytest.mark.parametrize(
