@@ -42,7 +42,7 @@ def excess_ns(tokens: list[Span], burst: Span) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--budget", type=float, default=0.5)
-    parser.add_argument("--seconds", type=float, default=240)
+    parser.add_argument("--seconds", type=float, default=400)
     options = parser.parse_args()
     if reason := gpu.why_no_gpu():
         sys.exit(f"This benchmark needs a GPU: {reason}.")
@@ -57,6 +57,12 @@ def main() -> int:
     rests = [gap for gap in gaps if gap.name == "not traced"]
     tokens = list(itertools.pairwise(map(int, done.stdout.split())))
     bursts = [(one.end_ns, other.start_ns) for one, other in itertools.pairwise(rests)]
+    for rest, burst in zip(rests, bursts, strict=False):
+        print(
+            f"a rest of {(rest.end_ns - rest.start_ns) / 1e9:.1f} s, "
+            f"then a burst of {(burst[1] - burst[0]) / 1e6:.0f} ms "
+            f"that cost {excess_ns(tokens, burst) / 1e6:.0f} ms"
+        )
     if len(bursts) < FEWEST_BURSTS:
         sys.exit(f"There were only {len(bursts)} bursts after a rest; give it more --seconds.")
     traced_ns = statistics.mean(end - start for start, end in bursts)
