@@ -50,8 +50,10 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
                           struct snapshot *snapshot, struct error *err)
 {
     struct reply status = {0};
-    if (!source_ask_brief_status(snapshot->source, &status, err))
+    if (!source_ask_brief_status(snapshot->source, &status, err)) {
+        reply_free(&status);
         return false;
+    }
     const struct status *now = reply_status(&status);
     bool is_ahead = arguments->next || (!arguments->last && now->tracing > TRACING_RESTING);
     snapshot->is_moved_back = !is_ahead && now->held_ns && !now->complete_to_ns;
