@@ -59,6 +59,7 @@ $(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(DOUBLES_DIR)/libcuda.so.1
 	$(QUIET)$(CC) $(ALL_LDFLAGS) $^ -ldl -o $@
 
 $(BUILD)/tests/unit/link_test: $(addprefix $(BUILD)/obj/src/collector/,link.o dictionary.o pool.o)
+$(BUILD)/tests/unit/buffer_size_test: $(BUILD)/obj/src/collector/buffer_size.o
 $(BUILD)/tests/unit/pool_test: $(BUILD)/obj/src/collector/pool.o
 $(BUILD)/tests/unit/rounds_test: $(BUILD)/obj/src/collector/rounds.o
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(filter-out %_test.o,$(UNIT_OBJECTS)) $(CORE)

@@ -3,26 +3,22 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "base/clock.h"
 #include "base/numbers.h"
+#include "collector/buffer_size.h"
 #include "collector/dictionary.h"
 #include "collector/pool.h"
 
 #define RECORD_BYTES 256 /* room for the largest record that we ask for */
-#define FEWEST_RECORDS 2
-#define RECORDS_WHEN_SLOW 124
-#define MOST_RECORDS 2044
-#define WORK_PER_BUFFER_NS (25.0 * MILLISECOND)
-/* A buffer costs the launching thread some tens of microseconds. */
-#define MOST_BUFFERS_PER_SECOND 250
-/* The buffer being filled nearly always has unfinished work in it, so it must fill soon. */
-#define FEWEST_BUFFERS_PER_SECOND 25
-#define REMEMBERED_WORK_NS (400.0 * MILLISECOND)
 #define POOLS 4
 #define ERAS 16
 /* Every buffer begins at a multiple of this. */
 #define ALIGNMENT (2 * KIB)
+#define LARGEST_BLOCK MIB
 #define SEAL 0x9e3779b97f4a7c15U
+
+_Static_assert(sizeof(struct activity_buffer) + (size_t)MOST_RECORDS_IN_BUFFER * RECORD_BYTES <=
+                   LARGEST_BLOCK,
+               "the largest buffer comes from a pool");
 
 static struct pool pools[POOLS];
 static _Alignas(64) uint8_t scratch[16 * KIB];
@@ -32,17 +28,12 @@ static _Atomic uint64_t lost;
 static _Atomic unsigned era;      /* counts marks */
 static _Atomic size_t lent[ERAS]; /* by era */
 
-static struct {
-    double duration_sum, duration_square_sum;
-    double records_per_second;
-    uint64_t records;
-    int64_t since_ns;
-} recent;
+static struct buffer_size sizing;
 
 bool buffers_init(void)
 {
     return pool_init(&pools[0], ALIGNMENT, 2048) && pool_init(&pools[1], 32 * KIB, 256) &&
-           pool_init(&pools[2], 128 * KIB, 64) && pool_init(&pools[3], 512 * KIB, 64);
+           pool_init(&pools[2], 128 * KIB, 64) && pool_init(&pools[3], LARGEST_BLOCK, 64);
 }
 
 static struct activity_buffer *allocate(size_t size)
@@ -168,29 +159,12 @@ uint64_t buffers_take_lost(void)
 
 void buffers_observe_work(int64_t duration_ns)
 {
-    double duration = MIN((double)duration_ns, WORK_PER_BUFFER_NS);
-    if (recent.duration_sum > REMEMBERED_WORK_NS) {
-        recent.duration_sum /= 2;
-        recent.duration_square_sum /= 2;
-    }
-    recent.duration_sum += duration;
-    recent.duration_square_sum += duration * duration;
-    recent.records++;
+    buffer_size_observe(&sizing, duration_ns);
 }
 
 void buffers_adapt(int64_t now_ns)
 {
-    if (recent.records == 0 || recent.duration_sum == 0 || now_ns <= recent.since_ns)
-        return;
-    double rate = (double)recent.records * SECOND / (double)(now_ns - recent.since_ns);
-    recent.records_per_second += (rate - recent.records_per_second) / 4;
-    recent.records = 0;
-    recent.since_ns = now_ns;
-
-    /* Weighted by time, not by count: it is a run of the long kernels that holds a buffer up. */
-    double typical_ns = recent.duration_square_sum / recent.duration_sum;
-    double records =
-        CLAMP(WORK_PER_BUFFER_NS / typical_ns, recent.records_per_second / MOST_BUFFERS_PER_SECOND,
-              MAX(recent.records_per_second / FEWEST_BUFFERS_PER_SECOND, RECORDS_WHEN_SLOW));
-    records_per_buffer = (size_t)CLAMP(records, FEWEST_RECORDS, MOST_RECORDS);
+    size_t records = buffer_size_choose(&sizing, now_ns);
+    if (records > 0)
+        records_per_buffer = records;
 }

@@ -1,8 +1,4 @@
-/* buffers.h: the buffers that CUPTI fills with activity records.
- *
- * CUPTI keeps a buffer until all the work in it has finished, and a job that never synchronises
- * always has work queued. So a buffer's size sets how late its records are, and is chosen to hold
- * a few hundredths of a second of the job's recent work. */
+/* buffers.h: the buffers that CUPTI fills with activity records. */
 #pragma once
 
 #include <stdint.h>
