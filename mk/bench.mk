@@ -9,7 +9,7 @@ bench:
 	$(MAKE) --keep-going -j1 $(BENCHMARKS)
 
 bench-gpu: all | $(TEST_DEPS)
-	@status=0; for script in gpu/overhead gpu/budget gpu/recording_size footprint soak; do \
+	@status=0; for script in gpu/overhead gpu/budget gpu/dormant gpu/recording_size footprint soak; do \
 	    GPUTOP_BUILD=$(BUILD) $(PYTHON) bench/$$script.py || status=1; done; exit $$status
 
 # With the libcupti.so.13 that LD_LIBRARY_PATH leads to. It has no target.

@@ -76,13 +76,6 @@ def levelled_ratio(own: Rounds, base: Rounds) -> Estimate:
     return estimate([turn.levelled() / base[number].levelled() for number, turn in own.items()])
 
 
-def dormant_is_unseen(times: Times) -> bool:
-    """Its interval must reach down to the control's."""
-    bare = times["bare", OFF]
-    control = ratio(times["bare", "control"], bare)
-    return ratio(times["dormant", "gputop --dormant"], bare).low <= max(control.high, 1)
-
-
 def against_off(times: Times, compare: Callable[[Rounds, Rounds], Estimate]) -> dict[str, Estimate]:
     return {
         contender: compare(own, times[process, OFF])
@@ -140,7 +133,6 @@ def judge(workload: str, times: Times) -> bool:
         for target, is_met in targets(workload, column, times).items()
     }
     goals |= is_below_peers(times) if workload == "decode" else {}
-    goals["dormant within the noise"] = dormant_is_unseen(times)
     for target, is_met in goals.items():
         print(f"{'met' if is_met else 'MISSED'}: {target}")
     return all(goals.values())
@@ -166,7 +158,7 @@ def measure(sandbox: Sandbox, options: argparse.Namespace) -> bool:
     watched = WatchedProcess(sandbox, "gputop")
     processes = [
         watched,
-        *(Process(sandbox, name) for name in ("bare", "floor", "dormant", *options.peers)),
+        *(Process(sandbox, name) for name in ("bare", "floor", *options.peers)),
     ]
     for process in processes:
         with process.left_out_if_a_peer_fails():

@@ -45,7 +45,7 @@ PROCESSES = {
     "proton": ["Proton"],
     "nsys": ["Nsight Systems"],
 }
-NEVER_SWITCHED = ["dormant", "nsys"]
+NEVER_SWITCHED = ["nsys"]
 # These cost so much that fewer rounds show it, and are slow to start and stop.
 SLOW = ["torch", "proton"]
 PEERS = [name for process in ("torch", "proton", "nsys") for name in PROCESSES[process]]

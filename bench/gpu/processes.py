@@ -58,7 +58,7 @@ class Process:
         self._worker = 0  # its pid, once it has connected
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.settimeout(TIMEOUT_S)
-        self._listener.bind(str(sandbox.root / f"{name}.sock"))
+        self._listener.bind(str(sandbox.root / f"{name}-{id(self):x}.sock"))
         self._listener.listen()
         self._start([*PYTHON, str(HERE / "worker.py"), self._listener.getsockname()])
 
@@ -109,7 +109,7 @@ class Process:
 
 
 class WatchedProcess(Process):
-    """Runs under gputop, with the viewer open. These must be started first."""
+    """Runs under gputop, with the viewer open."""
 
     def _start(self, command: list[str]) -> None:
         self.recording = f"{self.name}.gputop"
