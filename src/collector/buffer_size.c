@@ -5,60 +5,72 @@
 
 #define FEWEST_RECORDS 2
 #define RECORDS_WHEN_SLOW 124
-#define WORK_PER_BUFFER_NS (25 * MILLISECOND)
-#define MOST_BUFFERS_PER_SECOND 100
+#define STRETCH_NS (25 * MILLISECOND)
+#define MOST_BUFFERS_PER_SECOND 250
 /* The buffer being filled nearly always has unfinished work in it, so it must fill soon. */
 #define FEWEST_BUFFERS_PER_SECOND 25
-/* An era ends at either. Short kernels add up to so little work that, by that alone, a job would
- * pay for the loading of its model long after. */
-#define ERA_RECORDS 8192
-#define ERA_WORK_NS (400 * MILLISECOND)
+/* So that a long prompt is remembered through its answer, but a model's loading is soon forgotten.
+ */
+#define MEMORY_PER_STRETCH_NS (10 * STRETCH_NS)
+#define LONGEST_MEMORY_NS (10 * SECOND)
+/* Small buffers cost a quiet job nothing, so it need not forget. */
+#define REMEMBERED_RECORDS 8192
 
-static void count(struct work_count *counted, int64_t duration_ns)
+/* What the open stretch will hold, if it goes on as it began. */
+static double records_in_stretch(const struct buffer_size *size)
 {
-    counted->records++;
-    counted->work_ns += duration_ns;
+    return (double)(size->records - size->stretch_from) * STRETCH_NS /
+           (double)MAX(size->stretch_ns, 1);
 }
 
-static double records_for_a_buffer(struct work_count counted)
+static void remember(struct buffer_size *size, double records, int64_t stretches)
 {
-    return (double)counted.records * WORK_PER_BUFFER_NS / (double)MAX(counted.work_ns, 1);
-}
-
-/* Of two that may be unknown. */
-static double fewer(double records, double others)
-{
-    return records == 0 || (others != 0 && others < records) ? others : records;
+    unsigned power = 63 - (unsigned)__builtin_clzll((uint64_t)records | 1);
+    struct stretch_class *class = &size->classes[MIN(power, STRETCH_CLASSES - 1)];
+    class->records = records;
+    class->earned_ns +=
+        MIN(stretches, LONGEST_MEMORY_NS / MEMORY_PER_STRETCH_NS) * MEMORY_PER_STRETCH_NS;
+    class->until_at = size->records + REMEMBERED_RECORDS;
 }
 
 void buffer_size_observe(struct buffer_size *size, int64_t duration_ns)
 {
-    size->new_records++;
-    count(&size->stretch, MIN(duration_ns, WORK_PER_BUFFER_NS));
-    count(&size->era, MIN(duration_ns, WORK_PER_BUFFER_NS));
-    if (size->stretch.work_ns >= WORK_PER_BUFFER_NS) {
-        size->fewest = fewer(size->fewest, records_for_a_buffer(size->stretch));
-        size->stretch = (struct work_count){0};
+    size->records++;
+    if ((size->stretch_ns += MIN(duration_ns, STRETCH_NS)) < STRETCH_NS)
+        return;
+    remember(size, records_in_stretch(size), 1);
+    if (duration_ns >= 2 * STRETCH_NS)
+        remember(size, 1, duration_ns / STRETCH_NS - 1);
+    size->stretch_from = size->records;
+    size->stretch_ns = 0;
+}
+
+/* The open stretch's, if none is remembered. */
+static double recall_fewest(struct buffer_size *size, int64_t now_ns)
+{
+    double fewest = records_in_stretch(size);
+    for (size_t i = STRETCH_CLASSES; i-- > 0;) {
+        struct stretch_class *class = &size->classes[i];
+        int64_t left_ns = MAX(class->until_ns - now_ns, 0) + class->earned_ns;
+        class->until_ns = now_ns + MIN(left_ns, LONGEST_MEMORY_NS);
+        class->earned_ns = 0;
+        if (left_ns > 0 || size->records < class->until_at)
+            fewest = class->records;
     }
-    if (size->era.records >= ERA_RECORDS || size->era.work_ns >= ERA_WORK_NS) {
-        size->fewest_before = size->fewest;
-        size->fewest = 0;
-        size->era = (struct work_count){0};
-    }
+    return fewest;
 }
 
 size_t buffer_size_choose(struct buffer_size *size, int64_t now_ns)
 {
-    if (size->new_records == 0 || now_ns <= size->chosen_ns)
+    if (size->records == size->chosen_at || now_ns <= size->chosen_ns)
         return 0;
-    double latest_rate = (double)size->new_records * SECOND / (double)(now_ns - size->chosen_ns);
+    double latest_rate =
+        (double)(size->records - size->chosen_at) * SECOND / (double)(now_ns - size->chosen_ns);
     double rate = size->records_per_second += (latest_rate - size->records_per_second) / 4;
-    size->new_records = 0;
+    size->chosen_at = size->records;
     size->chosen_ns = now_ns;
 
-    double records = fewer(size->fewest, size->fewest_before);
-    if (records == 0)
-        records = records_for_a_buffer(size->stretch);
+    double records = recall_fewest(size, now_ns);
     records = CLAMP(records, rate / MOST_BUFFERS_PER_SECOND,
                     MAX(rate / FEWEST_BUFFERS_PER_SECOND, RECORDS_WHEN_SLOW));
     return (size_t)CLAMP(records, FEWEST_RECORDS, MOST_RECORDS_IN_BUFFER);

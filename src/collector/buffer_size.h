@@ -2,28 +2,30 @@
  *
  * CUPTI keeps a buffer until all the work in it has finished, and a job that never synchronises
  * always has work queued. So a large buffer makes its records late. But each buffer holds up the
- * launching thread, by about 0.2 ms in a virtual machine. So one holds as many records as the
- * job's recent run of longest work would finish in a few hundredths of a second. */
+ * launching thread, by about 0.2 ms in a virtual machine. So the job's work is cut into stretches
+ * of a few hundredths of a second, and a buffer holds as many records as the remembered stretch
+ * with the fewest. The longer a run of long kernels was, the longer it is remembered. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #define MOST_RECORDS_IN_BUFFER 4092
+#define STRETCH_CLASSES 13 /* by the power of two of their records */
 
-struct work_count {
-    uint64_t records;
-    int64_t work_ns;
+struct stretch_class {
+    double records;    /* in the latest */
+    int64_t earned_ns; /* more memory, since the last choice */
+    uint64_t until_at; /* it is remembered up to this count of records, */
+    int64_t until_ns;  /* and at least up to this time */
 };
 
 /* A zeroed one knows nothing of the job. */
 struct buffer_size {
-    struct work_count stretch; /* since a buffer's worth of work was last reached */
-    struct work_count era;
-    double fewest, fewest_before; /* records to a stretch, in this era and the last; or 0 */
-    uint64_t new_records;
-    int64_t chosen_ns;
+    uint64_t records, chosen_at, stretch_from; /* all so far, and that count at two moments */
+    int64_t chosen_ns, stretch_ns;
     double records_per_second;
+    struct stretch_class classes[STRETCH_CLASSES];
 };
 
 void buffer_size_observe(struct buffer_size *size, int64_t duration_ns);

@@ -83,8 +83,9 @@ void control_finish(const struct control *control)
 {
     const struct processes *processes = &control->targets->processes;
     const char *range = control->schedule.plan.capture_range;
-    if (!range || processes->all.count == 0 || control->schedule.began_ns ||
-        has_been_in_range(processes))
+    /* A range is not noted while a key or a snapshot has everything traced. */
+    if (!range || processes->all.count == 0 || has_been_in_range(processes) ||
+        last_work_ns(processes->trace->catalog))
         return;
     char *text = xasprintf(
         "The job did not enter the capture range '%s' while gputop waited for it.", range);

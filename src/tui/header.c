@@ -22,7 +22,8 @@ static const char *describe_tracing(const struct status *status, const struct ca
         [TRACING_OFF] = "tracing off",        [TRACING_DORMANT] = "dormant",
         [TRACING_DELAYED] = "delayed",        [TRACING_OVER] = "duration over"};
     const char *mode = status->tracing < COUNT_OF(modes) ? modes[status->tracing] : NULL;
-    if (status->tracing == TRACING_IN_RANGE && !any_process_is(catalog, GPUTOP_PROCESS_TRACING))
+    if (status->tracing == TRACING_IN_RANGE && !any_process_is(catalog, GPUTOP_PROCESS_TRACING) &&
+        !any_process_is(catalog, GPUTOP_PROCESS_YIELDED))
         mode = "awaiting range";
     return status->complete_to_ns && status->tracing <= TRACING_RESTING ? "history full" : mode;
 }

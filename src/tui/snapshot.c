@@ -84,7 +84,7 @@ static char *describe_saved(const struct snapshot *snapshot, const char *path,
         bytes_printf(&text, "; the job ended after %s of it",
                      format_duration(MAX(status->now_ns - snapshot->from_ns, 0)).text);
     if (snapshot->is_moved_back)
-        bytes_printf(&text, "; it ends with the budget's last burst, %s ago",
+        bytes_printf(&text, "; the budget is resting, so it ends with the last work seen, %s ago",
                      format_duration(status->now_ns - snapshot->to_ns).text);
     if (settled->untraced_ns >= NOTABLE_UNTRACED_NS)
         bytes_printf(&text, "; %s of it were not traced",

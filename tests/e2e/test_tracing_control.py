@@ -153,6 +153,15 @@ def test_capture_range_that_never_comes_is_named(sandbox: Sandbox) -> None:
     assert "did not enter the capture range 'typo'" in job.finish().stderr
 
 
+def test_capture_range_that_came_while_all_was_traced_is_not_missed(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--capture-range", "hot")
+    with job.reader() as reader:
+        reader.wish(Wish.TRACING_ON)
+        job.wait_until_traced()
+        job.do("+hot inside*3 sync -")
+    assert "did not enter" not in job.finish().stderr
+
+
 def test_each_short_range_has_its_own_gaps(sandbox: Sandbox) -> None:
     job = PhasedJob(sandbox, "--capture-range", "hot")
     job.do("+hot inside*2 - outside*2 ~2 " * 30)
@@ -264,7 +273,7 @@ def test_snapshot_in_a_rest_says_that_it_has_the_last_burst(sandbox: Sandbox) ->
     job.do("burst*12000 sync")
     job.wait_until_untraced()
     said = sandbox.gputop("snapshot", "--last", "1s", "-o", "last.json").stderr
-    assert "it ends with the budget's last burst" in said
+    assert "it ends with the last work seen" in said
     assert ChromeTrace(sandbox.work / "last.json").spans("kernel")
 
 

@@ -49,8 +49,18 @@ TEST(decoding_soon_stops_paying_for_the_loading_of_its_model)
     struct job job = {0};
     run(&job, 1, 15 * MILLISECOND, 15 * MILLISECOND);
     assert_in_range(run(&job, 147, 400 * MICROSECOND, MILLISECOND), 2, 63);
-    assert_in_range(decode(&job, 24), 300, 400); /* under 130 buffers a second, even now */
-    assert_in_range(decode(&job, 48), 1500, 1600);
+    assert_in_range(decode(&job, 28), 130, 160); /* never over 250 buffers a second */
+    assert_in_range(decode(&job, 80), 1500, 1600);
+}
+
+TEST(a_long_prompt_is_remembered_through_its_answer_but_not_for_ever)
+{
+    struct job job = {0};
+    for (int request = 0; request < 20; request++) {
+        run(&job, 400, 1500 * MICROSECOND, 1500 * MICROSECOND);
+        assert_in_range(decode(&job, 500), 150, 160);
+    }
+    assert_in_range(decode(&job, 1200), 1500, 1600);
 }
 
 TEST(a_long_kernel_now_and_then_does_not_shrink_the_buffers)
@@ -61,6 +71,14 @@ TEST(a_long_kernel_now_and_then_does_not_shrink_the_buffers)
         run(&job, 1, 5 * MILLISECOND, 5 * MILLISECOND);
         assert_in_range(decode(&job, 30), 1400, 1600);
     }
+}
+
+TEST(one_very_long_kernel_counts_as_a_run)
+{
+    struct job job = {0};
+    decode(&job, 100);
+    run(&job, 1, 300 * MILLISECOND, 300 * MILLISECOND);
+    assert_in_range(decode(&job, 400), 150, 160);
 }
 
 TEST(a_run_of_long_kernels_is_remembered_through_a_quiet_time)
@@ -92,7 +110,9 @@ int main(void)
         CASE(a_busy_gpu_gets_buffers_of_25_ms),
         CASE(the_first_few_kernels_already_count),
         CASE(decoding_soon_stops_paying_for_the_loading_of_its_model),
+        CASE(a_long_prompt_is_remembered_through_its_answer_but_not_for_ever),
         CASE(a_long_kernel_now_and_then_does_not_shrink_the_buffers),
+        CASE(one_very_long_kernel_counts_as_a_run),
         CASE(a_run_of_long_kernels_is_remembered_through_a_quiet_time),
         CASE(a_step_is_sized_by_its_longest_part),
         CASE(a_storm_gets_the_largest)};
