@@ -57,26 +57,24 @@ def main() -> int:
     rests = [gap for gap in gaps if gap.name == "not traced"]
     tokens = list(itertools.pairwise(map(int, done.stdout.split())))
     bursts = [(one.end_ns, other.start_ns) for one, other in itertools.pairwise(rests)]
-    for rest, burst in zip(rests, bursts, strict=False):
+    excesses_ns = [excess_ns(tokens, burst) for burst in bursts]
+    for rest, burst, excess in zip(rests, bursts, excesses_ns, strict=False):
         print(
             f"a rest of {(rest.end_ns - rest.start_ns) / 1e9:.1f} s, "
             f"then a burst of {(burst[1] - burst[0]) / 1e6:.0f} ms "
-            f"that cost {excess_ns(tokens, burst) / 1e6:.0f} ms"
+            f"that cost {excess / 1e6:.0f} ms"
         )
     if len(bursts) < FEWEST_BURSTS:
         sys.exit(f"There were only {len(bursts)} bursts after a rest; give it more --seconds.")
     traced_ns = statistics.mean(end - start for start, end in bursts)
     share = traced_ns * len(bursts) / (bursts[-1][1] - rests[0].start_ns)
-    cost = estimate_mean([excess_ns(tokens, burst) / traced_ns for burst in bursts])
+    cost = estimate_mean([excess / traced_ns for excess in excesses_ns])
     percent = Estimate(*(100 * share * bound for bound in cost))
     print(
         f"{len(bursts)} bursts of {traced_ns / 1e6:.0f} ms: {share:.2%} traced, at a cost of {cost}"
     )
-    return (
-        0
-        if verdict(f"{percent} percent, of {options.budget}", percent.high <= options.budget)
-        else 1
-    )
+    met = verdict(f"{percent} percent, of {options.budget}", percent.high <= options.budget)
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

@@ -50,14 +50,6 @@ static int64_t cut_off_ns(const struct catalog *catalog, uint32_t process)
     return time_ns;
 }
 
-static bool any_is(const struct catalog *catalog, enum gputop_process_state state)
-{
-    for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_PROCESS); id++)
-        if (catalog_process(catalog, id)->state == state)
-            return true;
-    return false;
-}
-
 static int64_t last_flow_ns(const struct catalog *catalog)
 {
     return valid_time(MAX(last_work_ns(catalog), blind_until(catalog, END_OF_TIME)));
@@ -79,7 +71,7 @@ bool standstill_is_possible(const struct reply *status)
     if (job_goes_on(status)) {
         flowed_ns = MAX(flowed_ns, valid_time(catalog_run(catalog)->start_ns));
         if (reply_status(status)->tracing > TRACING_IN_RANGE ||
-            !any_is(catalog, GPUTOP_PROCESS_TRACING))
+            !any_process_is(catalog, GPUTOP_PROCESS_TRACING))
             return false;
     } else if (catalog_run(catalog)->state != GPUTOP_RUN_RUNNING) {
         return has_failed(catalog);

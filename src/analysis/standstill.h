@@ -24,8 +24,3 @@ bool standstill_is_possible(const struct reply *status);
 /* Sets the inquiry's times too. False if there is none. The caller frees it either way. */
 bool standstill_find(struct inquiry *inquiry, struct standstill *standstill);
 void standstill_free(struct standstill *standstill);
-
-static inline bool job_goes_on(const struct reply *status)
-{
-    return reply_status(status)->is_live && !reply_status(status)->is_closing;
-}

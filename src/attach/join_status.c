@@ -17,17 +17,11 @@ struct describer {
     uint32_t host; /* its name, if there are several */
 };
 
-static bool is_running(const struct member *member)
-{
-    const struct status *status = reply_status(&member->status);
-    return status->is_live && !status->is_closing;
-}
-
 static int64_t cluster_now_ns(const struct members *members)
 {
     int64_t now_ns = 0;
     FOR_EACH_MEMBER (members, member)
-        now_ns = MAX(now_ns, is_running(member)
+        now_ns = MAX(now_ns, job_goes_on(&member->status)
                                  ? members->epoch_ns + monotonic_ns()
                                  : shared_time(member, reply_status(&member->status)->now_ns));
     return now_ns;
@@ -296,7 +290,7 @@ void join_status(struct joining *joining)
     FOR_EACH_MEMBER (members, member) {
         const struct status *own = reply_status(&member->status);
         all.is_live |= own->is_live;
-        if (is_running(member)) {
+        if (job_goes_on(&member->status)) {
             all.tracing = any_runs ? MIN(all.tracing, own->tracing) : own->tracing;
             any_runs = true;
         }
@@ -313,7 +307,7 @@ void join_status(struct joining *joining)
         all.complete_to_ns = earlier(all.complete_to_ns, shared_time(member, own->complete_to_ns));
         all.held_ns = MAX(all.held_ns, shared_time(member, own->held_ns));
         all.lacks_stacks |= own->lacks_stacks;
-        any_moves |= is_running(member) && !own->held_ns;
+        any_moves |= job_goes_on(&member->status) && !own->held_ns;
     }
     all.held_ns = any_moves ? 0 : all.held_ns;
     all.is_closing = all.is_live && !any_runs;

@@ -18,10 +18,8 @@ static bool is_running(struct source *source, bool *any_traces)
     struct error ignored;
     struct reply reply = {0};
     bool runs = source_ask_brief_status(source, &reply, &ignored) && reply_status(&reply)->is_live;
-    *any_traces = false;
-    for (uint32_t id = 1; runs && id <= catalog_count(reply.catalog, GPUTOP_DEF_PROCESS); id++)
-        *any_traces |= catalog_process(reply.catalog, id)->state == GPUTOP_PROCESS_TRACING &&
-                       reply_status(&reply)->tracing > TRACING_RESTING;
+    *any_traces = runs && reply_status(&reply)->tracing > TRACING_RESTING &&
+                  any_process_is(reply.catalog, GPUTOP_PROCESS_TRACING);
     reply_free(&reply);
     return runs;
 }

@@ -15,14 +15,9 @@
 #define WAKING_PATIENCE_NS (2 * SECOND)
 #define POLL_NS (20 * MILLISECOND)
 
-static bool is_running(const struct reply *status)
-{
-    return reply_status(status)->is_live && !reply_status(status)->is_closing;
-}
-
 static bool is_waking(const struct reply *status)
 {
-    return is_running(status) && reply_status(status)->tracing != TRACING_RESTING &&
+    return job_goes_on(status) && reply_status(status)->tracing != TRACING_RESTING &&
            any_process_is(status->catalog, GPUTOP_PROCESS_DORMANT);
 }
 
@@ -39,7 +34,7 @@ static bool await_window(struct snapshot *snapshot, int64_t span_ns, struct repl
     snapshot->from_ns = reply_status(status)->now_ns;
     snapshot->to_ns = snapshot->from_ns + span_ns;
     snapshot->is_ahead = true;
-    for (; answered && is_running(status) && reply_status(status)->now_ns < snapshot->to_ns;
+    for (; answered && job_goes_on(status) && reply_status(status)->now_ns < snapshot->to_ns;
          answered = source_ask_brief_status(snapshot->source, status, err))
         sleep_ns(MIN(snapshot->to_ns - reply_status(status)->now_ns, 10 * POLL_NS));
     return answered;
@@ -50,17 +45,15 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
                           struct snapshot *snapshot, struct error *err)
 {
     struct reply status = {0};
-    if (!source_ask_brief_status(snapshot->source, &status, err)) {
-        reply_free(&status);
+    if (!source_ask_brief_status(snapshot->source, &status, err))
         return false;
-    }
     const struct status *now = reply_status(&status);
     bool is_ahead = arguments->next || (!arguments->last && now->tracing > TRACING_RESTING);
     snapshot->is_moved_back = !is_ahead && now->held_ns && !now->complete_to_ns;
     snapshot->to_ns = (snapshot->is_moved_back ? now->held_ns : now->now_ns) + 1;
     snapshot->from_ns = is_ahead ? now->now_ns : MAX(snapshot->to_ns - span_ns, 1);
     bool is_chosen = true;
-    if (arguments->next && !is_running(&status))
+    if (arguments->next && !job_goes_on(&status))
         is_chosen = error_set(err, "the job has ended, so nothing comes next; try --last");
     else if (now->complete_to_ns && now->complete_to_ns <= snapshot->from_ns &&
              !names_hosts(arguments))

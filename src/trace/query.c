@@ -33,6 +33,11 @@ uint64_t count_gap_events(const struct catalog *catalog, enum gputop_gap_reason 
     return events;
 }
 
+bool job_goes_on(const struct reply *status)
+{
+    return reply_status(status)->is_live && !reply_status(status)->is_closing;
+}
+
 bool any_process_is(const struct catalog *catalog, enum gputop_process_state state)
 {
     for (uint32_t id = 1; id <= catalog_count(catalog, GPUTOP_DEF_PROCESS); id++)

@@ -351,7 +351,10 @@ def test_snapshot_that_the_history_cut_short_says_so_itself(
     job = PhasedJob(sandbox, "--buffer", "1M", "--policy", policy)
     job.do("many*30000 sync")
     wait_until(lambda: job.counts().get("many") == 30_000, "the hub to catch up")
-    assert "part of the window" in sandbox.gputop("snapshot", "--last", "1h", "-o", name).stderr
+    said = sandbox.gputop("snapshot", "--last", "1h", "-o", name).stderr
+    assert (
+        f"part of the window was {'no longer at hand' if policy == 'ring' else 'not kept'}" in said
+    )
     notice = "Part of this trace's time is missing"
     if name.endswith(".pftrace"):
         assert notice.encode() in (sandbox.work / name).read_bytes()
