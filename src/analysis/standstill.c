@@ -68,7 +68,7 @@ bool standstill_is_possible(const struct reply *status)
     if (catalog_fact_value(catalog, SOME_KERNELS_FACT) ||
         catalog_fact_value(catalog, SOME_DEVICES_FACT))
         return false;
-    if (job_goes_on(status)) {
+    if (job_goes_on(reply_status(status))) {
         flowed_ns = MAX(flowed_ns, valid_time(catalog_run(catalog)->start_ns));
         if (reply_status(status)->tracing > TRACING_IN_RANGE ||
             !any_process_is(catalog, GPUTOP_PROCESS_TRACING))
@@ -197,7 +197,7 @@ static int64_t teardown_ns(const struct standstill *standstill, int64_t stopped_
 bool standstill_find(struct inquiry *inquiry, struct standstill *standstill)
 {
     const struct catalog *catalog = inquiry->status->catalog;
-    bool is_over = !job_goes_on(inquiry->status) && has_failed(catalog);
+    bool is_over = !job_goes_on(reply_status(inquiry->status)) && has_failed(catalog);
     *standstill = (struct standstill){.least_ns = least_stall_ns(catalog)};
     inquiry->stopped_ns = last_flow_ns(catalog);
     inquiry->moment_ns = standstill->until_ns = valid_time(reply_status(inquiry->status)->now_ns);
@@ -215,7 +215,7 @@ bool standstill_find(struct inquiry *inquiry, struct standstill *standstill)
     else if (is_over)
         standstill->until_ns = teardown_ns(standstill, inquiry->stopped_ns);
     /* A trace's last moments are incomplete, or show how the job was ended. */
-    if (!job_goes_on(inquiry->status))
+    if (!job_goes_on(reply_status(inquiry->status)))
         inquiry->moment_ns =
             MAX(standstill->until_ns - standstill->least_ns / (is_over ? 4 : 16), 0);
     if (aborted.end_ns) {

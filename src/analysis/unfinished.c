@@ -156,7 +156,7 @@ bool may_have_unfinished(const struct inquiry *inquiry, uint32_t process)
     for (size_t i = 0; i < REPLY_COUNT(inquiry->pending, struct pending); i++)
         if (is_pending_of(inquiry, &REPLY_ROWS(inquiry->pending, struct pending)[i], process))
             return true;
-    return !job_goes_on(inquiry->status);
+    return !job_goes_on(reply_status(inquiry->status));
 }
 
 void find_unfinished(struct inquiry *inquiry, const struct reply *calls, int64_t from_ns,

@@ -49,8 +49,7 @@ static bool measure_clock(struct host *host, struct source *hub, int trips, stru
             return false;
         int64_t half_ns = (monotonic_ns() - sent_ns + 1) / 2;
         const struct status *status = reply_status(&reply);
-        if (status->is_live && !status->is_closing &&
-            (!best.is_known || half_ns < best.uncertainty_ns))
+        if (job_goes_on(status) && (!best.is_known || half_ns < best.uncertainty_ns))
             best = (struct clock_offset){status->now_ns - (host->epoch_ns + sent_ns + half_ns),
                                          half_ns, true};
     }

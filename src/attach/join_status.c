@@ -21,7 +21,7 @@ static int64_t cluster_now_ns(const struct members *members)
 {
     int64_t now_ns = 0;
     FOR_EACH_MEMBER (members, member)
-        now_ns = MAX(now_ns, job_goes_on(&member->status)
+        now_ns = MAX(now_ns, job_goes_on(reply_status(&member->status))
                                  ? members->epoch_ns + monotonic_ns()
                                  : shared_time(member, reply_status(&member->status)->now_ns));
     return now_ns;
@@ -290,7 +290,7 @@ void join_status(struct joining *joining)
     FOR_EACH_MEMBER (members, member) {
         const struct status *own = reply_status(&member->status);
         all.is_live |= own->is_live;
-        if (job_goes_on(&member->status)) {
+        if (job_goes_on(own)) {
             all.tracing = any_runs ? MIN(all.tracing, own->tracing) : own->tracing;
             any_runs = true;
         }
@@ -307,7 +307,7 @@ void join_status(struct joining *joining)
         all.complete_to_ns = earlier(all.complete_to_ns, shared_time(member, own->complete_to_ns));
         all.held_ns = MAX(all.held_ns, shared_time(member, own->held_ns));
         all.lacks_stacks |= own->lacks_stacks;
-        any_moves |= job_goes_on(&member->status) && !own->held_ns;
+        any_moves |= job_goes_on(own) && !own->held_ns;
     }
     all.held_ns = any_moves ? 0 : all.held_ns;
     all.is_closing = all.is_live && !any_runs;

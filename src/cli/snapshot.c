@@ -17,7 +17,8 @@
 
 static bool is_waking(const struct reply *status)
 {
-    return job_goes_on(status) && reply_status(status)->tracing != TRACING_RESTING &&
+    const struct status *now = reply_status(status);
+    return job_goes_on(now) && now->tracing != TRACING_RESTING &&
            any_process_is(status->catalog, GPUTOP_PROCESS_DORMANT);
 }
 
@@ -34,9 +35,13 @@ static bool await_window(struct snapshot *snapshot, int64_t span_ns, struct repl
     snapshot->from_ns = reply_status(status)->now_ns;
     snapshot->to_ns = snapshot->from_ns + span_ns;
     snapshot->is_ahead = true;
-    for (; answered && job_goes_on(status) && reply_status(status)->now_ns < snapshot->to_ns;
-         answered = source_ask_brief_status(snapshot->source, status, err))
-        sleep_ns(MIN(snapshot->to_ns - reply_status(status)->now_ns, 10 * POLL_NS));
+    while (answered) {
+        const struct status *now = reply_status(status);
+        if (!job_goes_on(now) || now->now_ns >= snapshot->to_ns)
+            break;
+        sleep_ns(MIN(snapshot->to_ns - now->now_ns, 10 * POLL_NS));
+        answered = source_ask_brief_status(snapshot->source, status, err);
+    }
     return answered;
 }
 
@@ -53,7 +58,7 @@ static bool choose_window(const struct arguments *arguments, int64_t span_ns,
     snapshot->to_ns = (snapshot->is_moved_back ? now->held_ns : now->now_ns) + 1;
     snapshot->from_ns = is_ahead ? now->now_ns : MAX(snapshot->to_ns - span_ns, 1);
     bool is_chosen = true;
-    if (arguments->next && !job_goes_on(&status))
+    if (arguments->next && !job_goes_on(now))
         is_chosen = error_set(err, "the job has ended, so nothing comes next; try --last");
     else if (now->complete_to_ns && now->complete_to_ns <= snapshot->from_ns &&
              !names_hosts(arguments))

@@ -11,7 +11,7 @@ static bool ask_hub(struct source *source, struct reply *reply, struct error *er
 {
     if (!source_ask_brief_status(source, reply, err))
         return false;
-    if (!job_goes_on(reply))
+    if (!job_goes_on(reply_status(reply)))
         return error_set(err, "the job has ended, or its hub has; `gputop stacks PID` reads a "
                               "process that is left");
     struct query query = {.kind = QUERY_THREADS};

@@ -73,7 +73,7 @@ static const char *label_device(const struct page *page, uint32_t id, struct byt
 static void put_run(struct page *page, const struct status *status)
 {
     begin_family(page, "running", "gauge", "1 while the job runs, and 0 once it has ended.");
-    put_count(page, "", "", status->is_live && !status->is_closing);
+    put_count(page, "", "", job_goes_on(status));
     begin_family(page, "updated_timestamp_seconds", "gauge", "When these figures were taken.");
     put_billionths(page, "", "", (uint64_t)status->now_ns);
     begin_family(page, "kernels_total", "counter", "Kernels that were traced.");

@@ -33,9 +33,9 @@ uint64_t count_gap_events(const struct catalog *catalog, enum gputop_gap_reason 
     return events;
 }
 
-bool job_goes_on(const struct reply *status)
+bool job_goes_on(const struct status *status)
 {
-    return reply_status(status)->is_live && !reply_status(status)->is_closing;
+    return status->is_live && !status->is_closing;
 }
 
 bool any_process_is(const struct catalog *catalog, enum gputop_process_state state)

@@ -270,8 +270,8 @@ static inline int64_t query_reach_ns(const struct query *query)
 void reply_free(struct reply *reply);
 /* Zeros if the reply holds no status. */
 const struct status *reply_status(const struct reply *reply);
-/* By a status: it is live, and not merely finishing its recording. */
-bool job_goes_on(const struct reply *status);
+/* It is live, and not merely finishing its recording. */
+bool job_goes_on(const struct status *status);
 /* From the shortest to the longest, but at least a doubling, so that steady times look steady. */
 struct duration_range {
     double low_ns, high_ns;

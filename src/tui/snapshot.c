@@ -35,8 +35,7 @@ static struct settled wait_for_window(const struct snapshot *snapshot)
             outstanding |= row->count > 0 && row->since_ns < snapshot->to_ns;
         }
         const struct status *now = reply_status(&status);
-        if (!now->is_live || now->is_closing ||
-            (!outstanding && now->now_ns > snapshot->to_ns + SETTLING_NS))
+        if (!job_goes_on(now) || (!outstanding && now->now_ns > snapshot->to_ns + SETTLING_NS))
             break;
     }
     struct settled settled = {
@@ -79,8 +78,7 @@ static char *describe_saved(const struct snapshot *snapshot, const char *path,
     if (extract->is_partial || (lacks_part && (has_events || snapshot->to_ns < END_OF_TIME)))
         bytes_printf(&text, "; part of the window was %s",
                      status->complete_to_ns ? "not kept" : "no longer at hand");
-    if (snapshot->is_ahead && !(status->is_live && !status->is_closing) &&
-        status->now_ns < snapshot->to_ns)
+    if (snapshot->is_ahead && !job_goes_on(status) && status->now_ns < snapshot->to_ns)
         bytes_printf(&text, "; the job ended after %s of it",
                      format_duration(MAX(status->now_ns - snapshot->from_ns, 0)).text);
     if (snapshot->is_moved_back)

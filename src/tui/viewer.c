@@ -153,8 +153,7 @@ static bool job_is_running(const struct viewer *viewer)
 {
     const struct status *status = scene_status(&viewer->scene);
     const struct catalog *catalog = scene_catalog(&viewer->scene);
-    return status->is_live && !status->is_closing && catalog &&
-           catalog_run(catalog)->state == GPUTOP_RUN_RUNNING;
+    return job_goes_on(status) && catalog && catalog_run(catalog)->state == GPUTOP_RUN_RUNNING;
 }
 
 static void inspect(struct viewer *viewer, enum action action)
