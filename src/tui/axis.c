@@ -225,9 +225,10 @@ void draw_axis(const struct strip *strip)
     grid_printf(canvas->grid, 1, strip->area.y, strip->area.x - 2, STYLE_DIM, "%s wide",
                 format_duration(strip->to_ns - strip->from_ns).text);
     grid_fill(canvas->grid, strip->area, L'─', STYLE_DIM);
-    if (window_follows_now(window, canvas->state) && strip->area.width > 4)
-        grid_text_right(canvas->grid, strip->area.x + strip->area.width, strip->area.y, 4,
-                        STYLE_DIM, " now");
+    const char *edge = scene_status(canvas->scene)->held_ns ? " held" : " now";
+    if (window_follows_now(window, canvas->state) && strip->area.width > text_columns(edge))
+        grid_text_right(canvas->grid, strip->area.x + strip->area.width, strip->area.y,
+                        text_columns(edge), STYLE_DIM, edge);
     if (window_is_locked(window, canvas->state)) {
         put_sign(strip, window->step.from_ns, L'┌', STYLE_HEADING);
         put_sign(strip, window->step.to_ns, L'┐', STYLE_HEADING);

@@ -87,6 +87,9 @@ static char *describe_saved(const struct snapshot *snapshot, const char *path,
     if (settled->untraced_ns >= NOTABLE_UNTRACED_NS)
         bytes_printf(&text, "; %s of it were not traced",
                      format_duration(settled->untraced_ns).text);
+    if (snapshot->is_ahead && status->tracing == TRACING_RESTING &&
+        settled->untraced_ns >= snapshot->to_ns - snapshot->from_ns)
+        bytes_append_text(&text, "; the budget is resting, and --last has its latest burst");
     if (status->lacks_stacks)
         bytes_append_text(&text, "; stacks are off, until B in a viewer");
     bytes_append_text(&text, ".");

@@ -103,6 +103,14 @@ def test_tracing_that_is_asked_for_meanwhile_waits(sandbox: Sandbox, options: st
     assert "; the job ended after" in snapshot.communicate(timeout=60)[1]
 
 
+def test_range_that_another_profiler_holds_up_is_not_awaited(sandbox: Sandbox) -> None:
+    job = PhasedJob(sandbox, "--capture-range", "hot", before_cuda=["@linked"])
+    terminal = sandbox.terminal([GPUTOP, "attach"])
+    terminal.wait_for("awaiting range")
+    job.do(f"{tell('linked', KINETO.start)} +hot theirs*10")
+    terminal.wait_for("live in range")
+
+
 def test_profiler_that_loads_cupti_before_tracing_starts_is_seen(sandbox: Sandbox) -> None:
     sandbox.env["FAKE_CUPTI_VERSION"] = RESTARTING_CUPTI
     line = f"{XLA.profile('theirs*10')} ~700 +hot inside*5 sync {XLA.profile('theirs*8')} -"

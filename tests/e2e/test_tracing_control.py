@@ -258,7 +258,9 @@ def test_viewer_holds_the_last_burst(sandbox: Sandbox) -> None:
     script = 'echo steps=3000 | "$0"'
     terminal = sandbox.terminal([GPUTOP, "--budget", "0.01", "--", "sh", "-c", script, PHASES])
     waited = re.compile(r"between bursts 00:00:0[4-9].*busy.*An estimated", re.DOTALL)
-    assert "differentiate" in terminal.wait_for(waited)
+    text = terminal.wait_for(waited)
+    assert "differentiate" in text
+    assert re.findall(r"─ (held|now)\b", text) == ["held"]
 
 
 def test_time_before_the_first_work_is_not_idle(sandbox: Sandbox) -> None:
@@ -275,6 +277,9 @@ def test_snapshot_in_a_rest_says_that_it_has_the_last_burst(sandbox: Sandbox) ->
     said = sandbox.gputop("snapshot", "--last", "1s", "-o", "last.json").stderr
     assert "it ends with the last work seen" in said
     assert ChromeTrace(sandbox.work / "last.json").spans("kernel")
+    said = sandbox.gputop("snapshot", "--next", "200ms", "-o", "next.json").stderr
+    assert "with 0 kernels" in said
+    assert "--last has its latest burst" in said
 
 
 def test_snapshot_of_the_last_seconds(sandbox: Sandbox) -> None:
