@@ -12,8 +12,10 @@ void activity_trace_concurrently(void);
 
 /* For the sender alone. */
 CUptiResult activity_enable(void);
-/* Also has every record handed back, finished or not. */
-void activity_disable(void);
+/* If it cannot stop, CUPTI goes on making records, and they are ignored. */
+void activity_disable(bool can_stop);
+/* Has every record handed back, finished or not. */
+void activity_take_back_buffers(void);
 /* Turns the buffers into events and releases them. Returns how many records CUPTI dropped. */
 uint64_t activity_read(struct activity_buffer *buffers,
                        void (*consume)(const struct gputop_event *events, size_t count));

@@ -14,6 +14,7 @@
 #include "collector/holding.h"
 #include "collector/leak_notice.h"
 #include "collector/live_streams.h"
+#include "collector/lull.h"
 #include "collector/stacks.h"
 #include "collector/subscription.h"
 
@@ -134,7 +135,7 @@ static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t cur
                                  .stack = stack_capture(thread, start_ns),
                                  .correlation = data->correlationId};
     struct open_call *open = &thread->calls[thread->depth++];
-    open->callback_id = id;
+    atomic_store_explicit(&open->callback_id, id, memory_order_relaxed);
     open->captured = false;
     /* A new stack takes long enough that it must not be charged to the call. */
     if (thread->was_slow) {
@@ -248,6 +249,11 @@ static void note_hold(int64_t since_ns, uint32_t correlation)
         thread_close_call(thread, &call, define_op(&hold, 0), monotonic_ns());
 }
 
+static bool may_queue_work(uint32_t id)
+{
+    return traced[id].api.task != GPUTOP_TASK_NONE && traced[id].api.task != GPUTOP_TASK_SYNC;
+}
+
 static void on_driver_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
 {
     bool is_entering = data->callbackSite == CUPTI_API_ENTER;
@@ -259,14 +265,19 @@ static void on_driver_call(uint32_t id, const CUpti_CallbackData *data, uint32_t
     }
     /* The time for which a call is held is not the call's own. */
     const struct driver_call *api = &traced[id].api;
-    if (!is_entering && api->task != GPUTOP_TASK_NONE)
+    if (!is_entering && api->task != GPUTOP_TASK_NONE) {
         exit_call(id, data);
+        lull_leave_call(data->correlationId);
+    }
     int64_t held_since_ns = 0;
     bool is_inspectors = holding_pass(api, data, &held_since_ns);
     if (held_since_ns)
         note_hold(held_since_ns, data->correlationId);
     if (!is_inspectors && is_entering && api->task != GPUTOP_TASK_NONE)
         enter_call(id, data, current_epoch);
+    /* The gate may have closed since it admitted the call, before that could be seen to be open. */
+    if (is_entering && !gate_is_open() && may_queue_work(id))
+        lull_enter_call(data->correlationId);
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -305,6 +316,7 @@ CUptiResult callbacks_follow_calls(bool follows)
     static bool described;
     begin_epoch();
     holding_set_watched(follows);
+    lull_forget_calls();
     CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED; /* unless some call can be traced */
     for (uint32_t id = 1; id < MAX_CALLBACK_ID; id++) {
         const char *name = NULL;
@@ -369,6 +381,11 @@ void callbacks_mute(void)
 size_t callbacks_read_open_calls(struct gputop_event *calls, size_t capacity)
 {
     return threads_read_open_calls(epoch, calls, capacity);
+}
+
+bool callbacks_may_be_queueing_work(void)
+{
+    return threads_any_in_call(epoch, may_queue_work);
 }
 
 int64_t callbacks_take_slow_ns(void)

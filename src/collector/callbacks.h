@@ -12,6 +12,8 @@ void callbacks_unsubscribe(void);
 void callbacks_mute(void);
 /* Those that will be seen to return. */
 size_t callbacks_read_open_calls(struct gputop_event *calls, size_t capacity);
+/* Whether one of those is more than a wait. */
+bool callbacks_may_be_queueing_work(void);
 /* The time that new stacks have taken since the last call. */
 int64_t callbacks_take_slow_ns(void);
 /* True once CUPTI has said that it shut itself down. */

@@ -201,7 +201,7 @@ static void follow_hub(void)
 {
     switch_annotations(link_is_up());
     copies_look();
-    if (link_is_up() ? tracing_follow(link_order()) : tracing_abandon()) {
+    if (link_is_up() ? tracing_follow(link_order()) : tracing_abandon(false)) {
         gather();
         /* Clear of the ids of calls that were in flight or untraced. */
         correlation_base = newest_correlation + (1U << 20);
@@ -320,7 +320,7 @@ bool sender_start(void)
     link_exchange(0, true);
     pthread_t thread;
     if (!thread_start(&thread, SENDER_THREAD_NAME, run, NULL)) {
-        tracing_abandon();
+        tracing_abandon(true);
         tracing_end_turn_if_idle();
         return false;
     }

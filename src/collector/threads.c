@@ -237,6 +237,15 @@ size_t threads_read_open_calls(uint32_t epoch, struct gputop_event *calls, size_
     return count;
 }
 
+bool threads_any_in_call(uint32_t epoch, bool (*counts)(uint32_t callback_id))
+{
+    for (const struct thread *thread = all_threads; thread; thread = thread->next)
+        for (int depth = 0; epoch != 0 && thread->epoch == epoch && depth < MAX_CALL_DEPTH; depth++)
+            if (thread->calls[depth].start_ns != 0 && counts(thread->calls[depth].callback_id))
+                return true;
+    return false;
+}
+
 uint64_t threads_drain(void (*take_calls)(const struct gputop_event *events, size_t count),
                        void (*take_annotation)(const void *payload, size_t size))
 {

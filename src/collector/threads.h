@@ -18,8 +18,7 @@
 struct open_call {
     _Atomic int64_t start_ns;
     _Atomic uint64_t value;
-    _Atomic uint32_t op, stack, correlation;
-    uint32_t callback_id;
+    _Atomic uint32_t op, stack, correlation, callback_id;
     bool captured;
 };
 
@@ -108,6 +107,7 @@ bool threads_any_unwinding(void);
 
 /* For the sender alone. A call that has begun is among the open ones or in a later drain. */
 size_t threads_read_open_calls(uint32_t epoch, struct gputop_event *calls, size_t capacity);
+bool threads_any_in_call(uint32_t epoch, bool (*counts)(uint32_t callback_id));
 /* Returns how many events were dropped since the last drain. */
 uint64_t threads_drain(void (*take_calls)(const struct gputop_event *events, size_t count),
                        void (*take_annotation)(const void *payload, size_t size));

@@ -11,6 +11,7 @@
 #include "collector/guests.h"
 #include "collector/inspection.h"
 #include "collector/leak_notice.h"
+#include "collector/lull.h"
 #include "collector/second_copy.h"
 #include "collector/stacks.h"
 #include "collector/turns.h"
@@ -20,6 +21,8 @@
 /* After these, work that is still running counts as untimed. A guest is kept waiting meanwhile. */
 #define DRAINING_PATIENCE_NS (10 * SECOND)
 #define YIELDING_PATIENCE_NS (500 * MILLISECOND)
+/* After this, a guest gets CUPTI though there has been no lull. */
+#define YIELDING_LIMIT_NS SECOND
 
 static bool opened, subscribed, is_tracing, is_kept_out;
 static enum gputop_gap_cause lasting_cause; /* of never using CUPTI again */
@@ -109,6 +112,20 @@ static void unsubscribe(void)
     subscribed = false;
 }
 
+/* With the gate closed. Where a lull would help and there is none, it does nothing and returns
+ * false, unless it must. */
+static bool end_records(bool must)
+{
+    bool needs_lull = cupti_can_stop_kernels();
+    bool is_lull = needs_lull && !callbacks_may_be_queueing_work() && lull_begin();
+    if (needs_lull && !is_lull && !must)
+        return false;
+    activity_disable(is_lull);
+    lull_end();
+    activity_take_back_buffers();
+    return true;
+}
+
 static void start(bool follows_guest)
 {
     int64_t began_ns = monotonic_ns();
@@ -119,7 +136,7 @@ static void start(bool follows_guest)
         gate_set(GATE_CLOSED);
     CUptiResult result = callbacks_follow_calls(true);
     if (result == CUPTI_SUCCESS && (result = activity_enable()) != CUPTI_SUCCESS)
-        activity_disable();
+        end_records(true);
     if (!(is_tracing = result == CUPTI_SUCCESS)) {
         unsubscribe();
         give_up(result);
@@ -127,10 +144,12 @@ static void start(bool follows_guest)
     switching_ns += monotonic_ns() - began_ns;
 }
 
-static void stop(void)
+/* Returns whether it has. */
+static bool stop(bool must)
 {
     int64_t began_ns = monotonic_ns();
-    activity_disable();
+    if (!end_records(must))
+        return false;
     if (capture_range_is_profilers())
         callbacks_follow_calls(false);
     else
@@ -138,6 +157,7 @@ static void stop(void)
     is_tracing = false;
     draining.since_ns = 0;
     switching_ns += monotonic_ns() - began_ns;
+    return true;
 }
 
 /* A traced call that is in progress may yet get a record, and one that has returned has it. */
@@ -164,10 +184,9 @@ static bool yield(uint32_t order_flags, int64_t now_ns)
     gate_expect_range(false);
     gate_set_cause(cause());
     gate_close(0);
-    if (is_tracing && !has_drained(now_ns, YIELDING_PATIENCE_NS))
+    if (is_tracing && !(has_drained(now_ns, YIELDING_PATIENCE_NS) &&
+                        stop(now_ns - draining.since_ns > YIELDING_LIMIT_NS)))
         return false;
-    if (is_tracing)
-        stop();
     unsubscribe();
     if (capture_range_is_profilers()) {
         capture_range_set_profiling(false);
@@ -217,15 +236,14 @@ bool tracing_follow(struct wire_order order)
         draining.since_ns = 0;
         return false;
     }
-    if (!has_drained(now_ns, DRAINING_PATIENCE_NS))
+    if (!has_drained(now_ns, DRAINING_PATIENCE_NS) || !stop(false))
         return false;
-    stop();
     if (order.flags & ORDER_REPORT_COST)
         warn_of_what_never_rests();
     return true;
 }
 
-bool tracing_abandon(void)
+bool tracing_abandon(bool is_last_call)
 {
     bool was_tracing = is_tracing;
     if (was_tracing)
@@ -233,8 +251,8 @@ bool tracing_abandon(void)
     gate_expect_range(false);
     gate_set_cause(GPUTOP_CAUSE_NO_HUB);
     gate_close(0);
-    if (was_tracing)
-        stop();
+    if (was_tracing && !stop(is_last_call || turns_is_asked_for()))
+        return false;
     unsubscribe();
     return was_tracing;
 }

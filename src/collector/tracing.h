@@ -15,8 +15,9 @@ enum gputop_process_state tracing_state(void);
 /* To be called every tick. A refusal by CUPTI leaves a notice, and is final. Returns whether it
  * has just stopped, with every record handed back. */
 bool tracing_follow(struct wire_order order);
-/* The same for when nobody listens: it waits for no work, and lets go of CUPTI altogether. */
-bool tracing_abandon(void);
+/* The same for when nobody listens: it waits for no work, and lets go of CUPTI altogether. That
+ * may take more than one call. */
+bool tracing_abandon(bool is_last_call);
 /* After either, once the records have been read. */
 void tracing_end_turn_if_idle(void);
 /* Asks for the finished records or, when `everything`, for the unfinished ones too. */

@@ -81,10 +81,23 @@ static uint32_t new_correlation(CUpti_CallbackId id)
     return correlation;
 }
 
+/* The real one corrupts the heap if its last kind is disabled while a call that is making a
+ * record waits for room in the queue. */
+static _Thread_local bool is_making_record;
+
+static void finish_record(void)
+{
+    if (is_making_record && !fake_buffers_take_any() && knob_number("FAKE_QUEUE_MS", 0))
+        abort();
+    is_making_record = false;
+}
+
 static void on_call(struct fake_call *call, CUpti_ApiCallbackSite site)
 {
     if (site == CUPTI_API_ENTER)
         call->correlation = new_correlation(call->id);
+    else
+        finish_record();
     CUpti_CallbackData data = {
         .callbackSite = site,
         .functionName = call_names[call->id],
@@ -130,6 +143,7 @@ static void on_work(const struct fake_work *work)
     if (work->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
         fake_buffers_take(CUPTI_ACTIVITY_KIND_KERNEL))
         reported.kind = CUPTI_ACTIVITY_KIND_KERNEL;
+    is_making_record = fake_buffers_take(reported.kind);
     fake_buffers_add(&reported);
 }
 

@@ -174,6 +174,14 @@ bool fake_buffers_take(CUpti_ActivityKind kind)
     return enabled[kind];
 }
 
+bool fake_buffers_take_any(void)
+{
+    for (size_t kind = 0; kind < sizeof enabled / sizeof *enabled; kind++)
+        if (enabled[kind])
+            return true;
+    return false;
+}
+
 static CUptiResult set_enabled(CUpti_ActivityKind kind, bool value)
 {
     if (is_shut_down)

@@ -15,6 +15,7 @@ void fake_profiling_note(const struct fake_work *work);
 
 /* Buffers: cupti_buffers.c. */
 bool fake_buffers_take(CUpti_ActivityKind kind);
+bool fake_buffers_take_any(void);
 void fake_buffers_add(const struct fake_work *work);
 void fake_buffers_flush_finished(void);
 /* Forgets its client, and the buffers that it still holds. */

@@ -5,6 +5,7 @@
  */
 #include "driver.h"
 #include "hardware.h"
+#include "knobs.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -99,6 +100,13 @@ static CUpti_GraphData capture_node(CUcontext context, CUgraph graph, const stru
     return created;
 }
 
+static uint64_t queue_ns;
+
+__attribute__((constructor)) static void limit_queues(void)
+{
+    queue_ns = 1000000 * knob_number("FAKE_QUEUE_MS", 0);
+}
+
 void fake_submit(const struct fake_call *call, CUstream handle, struct fake_work work)
 {
     CUstream stream = lock_stream(call->context, handle);
@@ -113,10 +121,13 @@ void fake_submit(const struct fake_call *call, CUstream handle, struct fake_work
         work.correlation = call->correlation;
     }
     pthread_mutex_unlock(&lock);
-    if (capture)
+    if (capture) {
         capture_node(call->context, capture, &work);
-    else
-        fake_tool->on_work(&work);
+        return;
+    }
+    fake_tool->on_work(&work);
+    if (queue_ns > 0)
+        fake_sleep_until(work.start_ns - queue_ns);
 }
 
 void fake_wait_for_stream(CUcontext context, CUstream handle)

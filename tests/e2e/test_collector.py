@@ -4,11 +4,12 @@ import contextlib
 import re
 import select
 import subprocess
+import time
 from collections.abc import Iterator
 
 import pytest
 from support import wire
-from support.paths import COLLECTOR, CUDA_JOB
+from support.paths import COLLECTOR, CUDA_JOB, PHASES
 from support.sandbox import Sandbox
 from support.waiting import read_line
 from support.wire import StandInHub, State, Type
@@ -78,6 +79,40 @@ def test_goes_dormant_and_traces_again_on_order(sandbox: Sandbox, hub: StandInHu
     assert link.states == [State.TRACING, State.DORMANT, State.TRACING, State.ENDED]
     assert len(set(link.kernel_correlations)) == len(link.kernel_correlations) == 40
     assert link.gap_reasons == {GAP_NOT_TRACED}
+
+
+def start_job_with_full_queue(sandbox: Sandbox, words: str) -> subprocess.Popen[str]:
+    """Like the real CUPTI, the double does not survive being stopped under a call that waits."""
+    sandbox.env["FAKE_QUEUE_MS"] = "1"
+    job = sandbox.start([PHASES], stdin=subprocess.PIPE)
+    print(words, file=job.stdin, flush=True)
+    return job
+
+
+@pytest.mark.parametrize(
+    "work", ["slow*100000*5000000", "slow*100000*150000000", "crowd=1 fast*1000000000*20000"]
+)
+def test_stops_between_calls_of_a_job_whose_queue_is_full(
+    sandbox: Sandbox, hub: StandInHub, work: str
+) -> None:
+    hub.listen()
+    job = start_job_with_full_queue(sandbox, work)
+    with hub.accept() as link:
+        for _ in range(3):
+            link.wait_for_kernels(len(link.kernel_correlations) + 2)
+            link.order(State.DORMANT)
+            time.sleep(0.2)
+            link.order(State.TRACING)
+        assert job.poll() is None
+
+
+def test_hub_may_go_while_the_queue_is_full(sandbox: Sandbox, hub: StandInHub) -> None:
+    hub.listen()
+    job = start_job_with_full_queue(sandbox, "slow*400*5000000")
+    with hub.accept() as link:
+        link.wait_for_kernels(1)
+        hub.listener.close()
+    finish(job)
 
 
 def test_sends_its_definitions_again_after_a_hang_up(sandbox: Sandbox, hub: StandInHub) -> None:

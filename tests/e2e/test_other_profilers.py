@@ -1,5 +1,6 @@
 """A profiler inside the job gets what it would without gputop, which then takes CUPTI back."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -153,6 +154,19 @@ def test_launches_on_other_threads_are_whole_or_left_out(sandbox: Sandbox) -> No
     job = PhasedJob(sandbox)
     job.do(f"crowd=1 {KINETO.profile('~50')} ~800 {KINETO.profile('~50')} ~800 crowd=0")
     assert job.finish_whole(under_way=3 * 2)["threaded"] > 0
+
+
+def test_call_that_waits_on_another_thread_does_not_keep_the_profiler_waiting(
+    sandbox: Sandbox,
+) -> None:
+    sandbox.env["FAKE_QUEUE_MS"] = "1"
+    job = PhasedJob(sandbox)
+    (line,) = job.do(f"long*1*4000000000 crowd=1 ~100 {KINETO.profile('crowd=0 theirs*10')}")
+    assert re.match(r"profiled \d+ kernels, 0 untimed", line)
+    job.wait_until_traced()
+    job.do("after*5 sync")
+    assert "not handed" not in job.finish().stderr
+    assert (job.counts()["after"], job.counts().get("theirs")) == (5, None)
 
 
 def test_long_kernel_does_not_keep_the_profiler_waiting(sandbox: Sandbox) -> None:

@@ -40,6 +40,13 @@ def test_snapshots_of_a_dormant_job(sandbox: Sandbox) -> None:
     assert_nothing_lost(sandbox, sandbox.job_id())
 
 
+def test_stopping_while_the_job_waits_in_a_call(sandbox: Sandbox, nvcc: None) -> None:
+    program = gpu.compile_program("full_queue", sandbox.work / "full_queue")
+    sandbox.output_of([GPUTOP, "record", "--budget", "15", "-o", "r.gputop", "--", program])
+    assert sandbox.report("r.gputop")["untraced"]["ns"] > 3e9
+    assert_nothing_lost(sandbox, "r.gputop")
+
+
 def test_budget_on_training(sandbox: Sandbox) -> None:
     record = [GPUTOP, "record", "--budget", "5", "-o", "r.gputop", "--"]
     sandbox.output_of([*record, *GPT2, "train", "200"])
