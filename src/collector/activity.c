@@ -20,8 +20,8 @@ static const CUpti_ActivityKind kinds[KIND_COUNT] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET};
 
-/* Where disabling was unsafe, CUPTI went on recording between these. */
-static int64_t left_on_ns, enabled_again_ns;
+/* Where disabling is unsafe, CUPTI goes on recording between these. */
+static int64_t disabled_ns, enabled_again_ns;
 static atomic_bool is_enabled;
 static _Atomic int serial_attempts; /* left; 0 while kernels are not traced serially */
 
@@ -83,15 +83,14 @@ void activity_trace_concurrently(void)
                           cupti_describe(result));
 }
 
-void activity_disable(bool can_stop)
+void activity_disable(void)
 {
     is_enabled = false;
     activity_trace_concurrently();
-    for (int i = 0; can_stop && i < KIND_COUNT; i++)
+    for (int i = 0; cupti_can_stop_kernels() && i < KIND_COUNT; i++)
         disable_unless_shared(kinds[i]);
     switch_host_records(disable_unless_shared);
-    guests_note_left_on(!can_stop);
-    left_on_ns = can_stop ? 0 : monotonic_ns();
+    disabled_ns = monotonic_ns();
     enabled_again_ns = END_OF_TIME;
 }
 
@@ -229,8 +228,8 @@ static bool convert(const CUpti_Activity *record, struct gputop_event *event)
 
 static bool is_wanted(const struct gputop_event *event)
 {
-    bool is_from_pause =
-        left_on_ns && event->start_ns >= left_on_ns && event->start_ns < enabled_again_ns;
+    bool is_from_pause = !cupti_can_stop_kernels() && disabled_ns &&
+                         event->start_ns >= disabled_ns && event->start_ns < enabled_again_ns;
     return !is_from_pause && !gate_passed_over(event->correlation);
 }
 

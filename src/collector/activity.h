@@ -12,8 +12,8 @@ void activity_trace_concurrently(void);
 
 /* For the sender alone. */
 CUptiResult activity_enable(void);
-/* If it cannot stop, CUPTI goes on making records, and they are ignored. */
-void activity_disable(bool can_stop);
+/* Only in a lull, unless CUPTI cannot stop anyway. */
+void activity_disable(void);
 /* Has every record handed back, finished or not. */
 void activity_take_back_buffers(void);
 /* Turns the buffers into events and releases them. Returns how many records CUPTI dropped. */

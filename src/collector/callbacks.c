@@ -104,12 +104,13 @@ static uint64_t call_value(struct thread *thread, const struct driver_call *api,
     return api->allocated_bytes ? api->allocated_bytes(data->functionParams) : 0;
 }
 
-static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
+/* Returns whether it is traced. */
+static bool enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t current_epoch)
 {
     struct traced_call *call = &traced[id];
     if (!gate_admit(data->correlationId, call->api.task == GPUTOP_TASK_LAUNCH ||
                                              call->api.task == GPUTOP_TASK_GRAPH_LAUNCH))
-        return;
+        return false;
     struct thread *thread = thread_current();
     if (thread && atomic_load_explicit(&thread->epoch, memory_order_relaxed) != current_epoch) {
         /* Calls that were open when tracing stopped will never be seen to return. */
@@ -120,7 +121,7 @@ static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t cur
     }
     if (!thread || thread->depth == MAX_CALL_DEPTH) {
         threads_count_dropped();
-        return;
+        return false;
     }
     if (call->api.task == GPUTOP_TASK_LAUNCH)
         leak_note_launch(&thread->leaking_launches);
@@ -144,6 +145,7 @@ static void enter_call(uint32_t id, const CUpti_CallbackData *data, uint32_t cur
         thread->was_slow = false;
     }
     thread_open_call(open, &event);
+    return true;
 }
 
 static struct open_call *innermost_call(struct thread *thread)
@@ -273,10 +275,10 @@ static void on_driver_call(uint32_t id, const CUpti_CallbackData *data, uint32_t
     bool is_inspectors = holding_pass(api, data, &held_since_ns);
     if (held_since_ns)
         note_hold(held_since_ns, data->correlationId);
-    if (!is_inspectors && is_entering && api->task != GPUTOP_TASK_NONE)
-        enter_call(id, data, current_epoch);
-    /* The gate may have closed since it admitted the call, before that could be seen to be open. */
-    if (is_entering && !gate_is_open() && may_queue_work(id))
+    if (is_inspectors || !is_entering || api->task == GPUTOP_TASK_NONE)
+        return;
+    /* The gate may close after it admits a call, and before that can be seen to be open. */
+    if (!(enter_call(id, data, current_epoch) && gate_is_open()) && may_queue_work(id))
         lull_enter_call(data->correlationId);
 }
 

@@ -48,7 +48,6 @@ static struct {
     _Atomic CUpti_BuffersCallbackRequestFunc on_request;
     _Atomic CUpti_BuffersCallbackCompleteFunc on_complete;
     atomic_bool has_finalised, is_displaced; /* the second by our buffers */
-    atomic_bool finds_records_on;            /* since we could not disable ours */
     const char *_Atomic lasting_cause;
 } guest;
 
@@ -152,7 +151,7 @@ static void CUPTIAPI relay_complete(CUcontext context, uint32_t stream, uint8_t 
 static bool end_displacement(void)
 {
     bool was_displaced = atomic_exchange(&guest.is_displaced, false);
-    if (was_displaced && guest.finds_records_on)
+    if (was_displaced && !cupti_can_stop_kernels())
         cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     return was_displaced;
 }
@@ -335,9 +334,4 @@ const char *guests_lasting_cause(void)
 void guests_note_displaced(void)
 {
     guest.is_displaced = true;
-}
-
-void guests_note_left_on(bool is_left_on)
-{
-    guest.finds_records_on = is_left_on;
 }

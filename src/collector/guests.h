@@ -20,5 +20,3 @@ const char *guests_lasting_cause(void);
 bool guests_record(CUpti_ActivityKind kind);
 /* When we register our own buffers. */
 void guests_note_displaced(void);
-/* When we leave, with our kinds of records disabled or not. */
-void guests_note_left_on(bool is_left_on);

@@ -183,9 +183,16 @@ void *cupti_find(const char *name)
     return function;
 }
 
+static _Atomic bool must_go_on_recording;
+
 bool cupti_can_stop_kernels(void)
 {
-    return cupti.version != DEADLOCKS_ON_DISABLE;
+    return cupti.version != DEADLOCKS_ON_DISABLE && !must_go_on_recording;
+}
+
+void cupti_never_stop_kernels(void)
+{
+    must_go_on_recording = true;
 }
 
 const char *cupti_describe(CUptiResult result)

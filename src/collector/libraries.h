@@ -38,6 +38,7 @@ bool libraries_open(void);
 void *cupti_find(const char *name);
 /* If not, it goes on recording them, and the job goes on paying for that. */
 bool cupti_can_stop_kernels(void);
+void cupti_never_stop_kernels(void);
 const char *cupti_describe(CUptiResult result);
 
 /* The calling thread's, or NULL. Not for use in a callback. */

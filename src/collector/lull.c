@@ -3,13 +3,17 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 
 #define POLL_NS (100 * MICROSECOND)
 #define SEEKING_NS (20 * MILLISECOND)
-/* The call under way may be waiting for the one that is kept back, so that soon goes ahead. With
- * the pause after a failure, a thread loses a hundredth of its time at most. */
-#define KEPT_BACK_NS MILLISECOND
-#define PAUSE_NS (100 * KEPT_BACK_NS)
+#define INSISTING_NS SECOND
+/* A call under way may be waiting for the one that is kept back, so that soon goes ahead. The wait
+ * doubles each time, since threads with a full queue each must all be let finish. */
+#define LEAST_WAIT_NS MILLISECOND
+#define MOST_WAIT_NS (128 * MILLISECOND)
+/* So failures cost a thread one part in so many of its time, at most. */
+#define PAUSE_PER_WAIT 100
 #define CUPTI_PATIENCE_NS (2 * SECOND)
 
 enum state {
@@ -19,8 +23,10 @@ enum state {
 };
 
 static _Atomic enum state state;
+static _Atomic int64_t wait_ns = LEAST_WAIT_NS;
 static _Atomic int calls_under_way;
 static _Atomic uint32_t watch; /* changes when they are forgotten */
+static int64_t paused_until_ns;
 
 /* Of its outermost call. */
 static _Thread_local struct {
@@ -32,7 +38,7 @@ static void wait_until_free(void)
 {
     int64_t began_ns = monotonic_ns();
     for (enum state seen; (seen = state) != FREE;) {
-        if (monotonic_ns() - began_ns < (seen == SOUGHT ? KEPT_BACK_NS : CUPTI_PATIENCE_NS))
+        if (monotonic_ns() - began_ns < (seen == SOUGHT ? wait_ns : CUPTI_PATIENCE_NS))
             sleep_ns(POLL_NS);
         else
             atomic_compare_exchange_strong(&state, &seen, FREE);
@@ -65,22 +71,32 @@ void lull_forget_calls(void)
 {
     watch++;
     calls_under_way = 0;
+    wait_ns = LEAST_WAIT_NS;
 }
 
-bool lull_begin(void)
+static bool seek(bool (*has_traced_calls)(void))
 {
-    static int64_t paused_until_ns;
-    int64_t began_ns = monotonic_ns();
-    if (began_ns < paused_until_ns)
-        return false;
-    for (state = SOUGHT; state == SOUGHT && monotonic_ns() - began_ns < SEEKING_NS;
-         sleep_ns(POLL_NS))
-        if (calls_under_way == 0 &&
+    int64_t deadline_ns = monotonic_ns() + SEEKING_NS + wait_ns;
+    for (state = SOUGHT; state == SOUGHT && monotonic_ns() < deadline_ns; sleep_ns(POLL_NS))
+        if (calls_under_way == 0 && !has_traced_calls() &&
             atomic_compare_exchange_strong(&state, &(enum state){SOUGHT}, STILL))
             return true;
-    state = FREE;
-    paused_until_ns = monotonic_ns() + PAUSE_NS;
+    bool was_broken = atomic_exchange(&state, FREE) == FREE;
+    paused_until_ns = monotonic_ns() + PAUSE_PER_WAIT * wait_ns;
+    if (was_broken)
+        wait_ns = MIN(2 * wait_ns, MOST_WAIT_NS);
     return false;
+}
+
+bool lull_begin(bool insists, bool (*has_traced_calls)(void))
+{
+    int64_t began_ns = monotonic_ns();
+    if (!insists && began_ns < paused_until_ns && (calls_under_way > 0 || has_traced_calls()))
+        return false;
+    while (!seek(has_traced_calls))
+        if (!insists || monotonic_ns() - began_ns > INSISTING_NS)
+            return false;
+    return true;
 }
 
 void lull_end(void)

@@ -21,8 +21,6 @@
 /* After these, work that is still running counts as untimed. A guest is kept waiting meanwhile. */
 #define DRAINING_PATIENCE_NS (10 * SECOND)
 #define YIELDING_PATIENCE_NS (500 * MILLISECOND)
-/* After this, a guest gets CUPTI though there has been no lull. */
-#define YIELDING_LIMIT_NS SECOND
 
 static bool opened, subscribed, is_tracing, is_kept_out;
 static enum gputop_gap_cause lasting_cause; /* of never using CUPTI again */
@@ -112,17 +110,20 @@ static void unsubscribe(void)
     subscribed = false;
 }
 
-/* With the gate closed. Where a lull would help and there is none, it does nothing and returns
- * false, unless it must. */
+/* With the gate closed. Returns false, having done nothing, if it may wait for a lull and has none.
+ * A call that outlasts one that was insisted on ends unseen, so no later lull can be trusted. */
 static bool end_records(bool must)
 {
-    bool needs_lull = cupti_can_stop_kernels();
-    bool is_lull = needs_lull && !callbacks_may_be_queueing_work() && lull_begin();
-    if (needs_lull && !is_lull && !must)
-        return false;
-    activity_disable(is_lull);
+    if (cupti_can_stop_kernels() && !lull_begin(must, callbacks_may_be_queueing_work)) {
+        if (!must)
+            return false;
+        cupti_never_stop_kernels();
+        dictionary_printf(MESSAGE_NOTICE,
+                          "CUPTI records for the rest of this process, traced or not: it had to be "
+                          "let go of while a thread was held up in a CUDA call.");
+    }
+    activity_disable();
     lull_end();
-    activity_take_back_buffers();
     return true;
 }
 
@@ -135,8 +136,10 @@ static void start(bool follows_guest)
     if (follows_guest)
         gate_set(GATE_CLOSED);
     CUptiResult result = callbacks_follow_calls(true);
-    if (result == CUPTI_SUCCESS && (result = activity_enable()) != CUPTI_SUCCESS)
+    if (result == CUPTI_SUCCESS && (result = activity_enable()) != CUPTI_SUCCESS) {
         end_records(true);
+        activity_take_back_buffers();
+    }
     if (!(is_tracing = result == CUPTI_SUCCESS)) {
         unsubscribe();
         give_up(result);
@@ -147,9 +150,10 @@ static void start(bool follows_guest)
 /* Returns whether it has. */
 static bool stop(bool must)
 {
-    int64_t began_ns = monotonic_ns();
     if (!end_records(must))
         return false;
+    int64_t began_ns = monotonic_ns();
+    activity_take_back_buffers();
     if (capture_range_is_profilers())
         callbacks_follow_calls(false);
     else
@@ -184,9 +188,10 @@ static bool yield(uint32_t order_flags, int64_t now_ns)
     gate_expect_range(false);
     gate_set_cause(cause());
     gate_close(0);
-    if (is_tracing && !(has_drained(now_ns, YIELDING_PATIENCE_NS) &&
-                        stop(now_ns - draining.since_ns > YIELDING_LIMIT_NS)))
+    if (is_tracing && !has_drained(now_ns, YIELDING_PATIENCE_NS))
         return false;
+    if (is_tracing)
+        stop(true);
     unsubscribe();
     if (capture_range_is_profilers()) {
         capture_range_set_profiling(false);
@@ -204,8 +209,9 @@ static void warn_of_what_never_rests(void)
 {
     leak_note_rest();
     if (!cupti_can_stop_kernels())
-        dictionary_printf(MESSAGE_NOTICE, "The budget may not hold: CUPTI 13.0 cannot stop "
-                                          "recording kernels before its first update.");
+        dictionary_printf(MESSAGE_NOTICE,
+                          "The budget may not hold: CUPTI cannot stop recording kernels here. "
+                          "13.0 never can before its first update.");
 }
 
 bool tracing_follow(struct wire_order order)

@@ -6,8 +6,8 @@
  *   FAKE_BAD_TIMES=KIND:N            every Nth record has zero, reversed or wild times
  *   FAKE_FATAL_AFTER=N               CUPTI reports a fatal error after N kernels, and stops
  *   FAKE_CUPTI_VERSION=N             from 130100, host functions get records
- *   FAKE_QUEUE_MS=N                  a call that queues work waits until less than that is ahead of
- * it FAKE_FREE_BYTES=N                cuMemAlloc refuses more than that at a time
+ *   FAKE_QUEUE_MS=N                  a launch waits until less than that is queued before it
+ *   FAKE_FREE_BYTES=N                cuMemAlloc refuses more than that at a time
  *   FAKE_STALLS=KERNEL FUNCTION OFFSET REASON N ...   PC samples that each launch of KERNEL gives
  *   FAKE_PC_PERIOD=N                 the sampling period that is to be asked for
  *   FAKE_COUNTERS=KERNEL/NAME:N,...  what counters read, by their names up to the dot; else 1

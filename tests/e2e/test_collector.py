@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import pytest
 from support import wire
 from support.paths import COLLECTOR, CUDA_JOB, PHASES
+from support.phased import tell
 from support.sandbox import Sandbox
 from support.waiting import read_line
 from support.wire import StandInHub, State, Type
@@ -89,9 +90,15 @@ def start_job_with_full_queue(sandbox: Sandbox, words: str) -> subprocess.Popen[
     return job
 
 
-@pytest.mark.parametrize(
-    "work", ["slow*100000*5000000", "slow*100000*150000000", "crowd=1 fast*1000000000*20000"]
-)
+FULL_QUEUES = {
+    "short kernels": "slow*100000*5000000",
+    "long kernels": "slow*100000*150000000",
+    "shared by threads": "crowd=1 fast*1000000000*20000",
+    "one for each thread": " ".join(f"filler={4001 + 317 * i}" for i in range(8)),
+}
+
+
+@pytest.mark.parametrize("work", FULL_QUEUES.values(), ids=FULL_QUEUES)
 def test_stops_between_calls_of_a_job_whose_queue_is_full(
     sandbox: Sandbox, hub: StandInHub, work: str
 ) -> None:
@@ -113,6 +120,19 @@ def test_hub_may_go_while_the_queue_is_full(sandbox: Sandbox, hub: StandInHub) -
         link.wait_for_kernels(1)
         hub.listener.close()
     finish(job)
+
+
+def test_call_that_outlasts_a_profilers_visit_is_not_forgotten(
+    sandbox: Sandbox, hub: StandInHub
+) -> None:
+    hub.listen()
+    visit = tell("linked", "register on off flush")
+    job = start_job_with_full_queue(sandbox, f"long*1*4000000000 crowd=1 ~100 {visit} crowd=0")
+    with hub.accept() as link:
+        link.wait_for_state(State.YIELDED)
+        link.wait_for_state(State.TRACING)
+        link.order(State.DORMANT)
+        finish(job)
 
 
 def test_sends_its_definitions_again_after_a_hang_up(sandbox: Sandbox, hub: StandInHub) -> None:

@@ -165,7 +165,9 @@ def test_call_that_waits_on_another_thread_does_not_keep_the_profiler_waiting(
     assert re.match(r"profiled \d+ kernels, 0 untimed", line)
     job.wait_until_traced()
     job.do("after*5 sync")
-    assert "not handed" not in job.finish().stderr
+    said = job.finish().stderr
+    assert "CUPTI records for the rest of this process" in said
+    assert "not handed" not in said
     assert (job.counts()["after"], job.counts().get("theirs")) == (5, None)
 
 

@@ -8,6 +8,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -147,6 +148,20 @@ static void set_crowd(long is_on)
     for (size_t i = 0; i < COUNT(threads); i++)
         CHECK(is_on ? pthread_create(&threads[i], NULL, keep_launching, NULL)
                     : pthread_join(threads[i], NULL));
+}
+
+static void *fill_own_stream(void *duration_ns)
+{
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuStreamCreate(&stream, 0));
+    launch("filling", LONG_MAX, (uintptr_t)duration_ns);
+    return NULL;
+}
+
+static void add_filler(long duration_us)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, fill_own_stream, (void *)(1000 * duration_us)));
 }
 
 static void await_child(pid_t child)
@@ -297,6 +312,7 @@ static const struct {
     {"names", launch_many_names}, /* one kernel of each */
     {"shapes", launch_many_shapes}, {"threads", run_threads}, /* each launches 10 kernels */
     {"crowd", set_crowd},       /* 1 starts threads that keep launching, and 0 ends them */
+    {"filler", add_filler},     /* a thread that never stops launching kernels of so many us */
     {"capture", capture_graph}, /* for so many ms, of the kernel that the crowd launches */
     {"fork", fork_children},    /* while a thread launches 2,000 */
     {"spawn", spawn_child},     /* which launches so many */
