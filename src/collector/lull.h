@@ -1,7 +1,7 @@
 /* lull.h: a moment in which no thread is inside a call that may queue GPU work.
  *
  * CUPTI must see the end of each such call that it saw begin, and stops looking once its records
- * are disabled. Otherwise 13.0 corrupts the heap or crashes, and 13.5 never records that
+ * are disabled. Otherwise 13.0 can corrupt the heap, and 13.5 never records that
  * thread's kernels again. A job that keeps the GPU's queue full is in such a call most of the time.
  * Unlike a hold, a lull does not wait for the GPU. */
 #pragma once

@@ -42,8 +42,9 @@ def test_snapshots_of_a_dormant_job(sandbox: Sandbox) -> None:
 
 def test_stopping_while_the_job_waits_in_a_call(sandbox: Sandbox, nvcc: None) -> None:
     program = gpu.compile_program("full_queue", sandbox.work / "full_queue")
-    sandbox.output_of([GPUTOP, "record", "--budget", "15", "-o", "r.gputop", "--", program])
-    assert sandbox.report("r.gputop")["untraced"]["ns"] > 3e9
+    sandbox.output_of([GPUTOP, "record", "--capture-range", "hot", "-o", "r.gputop", "--", program])
+    (kernel,) = sandbox.report("r.gputop")["kernels"]
+    assert (kernel["short_name"], kernel["count"]) == ("inside", 500)
     assert_nothing_lost(sandbox, "r.gputop")
 
 
