@@ -60,7 +60,7 @@ static const char *const call_names[MAX_CALLBACK_ID] = {
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     if (client.enabled[domain][id])
-        client.callback(client.userdata, domain, id, data);
+        atomic_load (&client.callback)(client.userdata, domain, id, data);
 }
 
 static void disable_callbacks(void)
