@@ -122,8 +122,11 @@ static bool end_records(bool must)
                           "CUPTI records for the rest of this process, traced or not: it had to be "
                           "let go of while a thread was held up in a CUDA call.");
     }
+    int64_t began_ns = monotonic_ns();
     activity_disable();
     lull_end();
+    activity_take_back_buffers();
+    switching_ns += monotonic_ns() - began_ns;
     return true;
 }
 
@@ -136,10 +139,8 @@ static void start(bool follows_guest)
     if (follows_guest)
         gate_set(GATE_CLOSED);
     CUptiResult result = callbacks_follow_calls(true);
-    if (result == CUPTI_SUCCESS && (result = activity_enable()) != CUPTI_SUCCESS) {
+    if (result == CUPTI_SUCCESS && (result = activity_enable()) != CUPTI_SUCCESS)
         end_records(true);
-        activity_take_back_buffers();
-    }
     if (!(is_tracing = result == CUPTI_SUCCESS)) {
         unsubscribe();
         give_up(result);
@@ -153,7 +154,6 @@ static bool stop(bool must)
     if (!end_records(must))
         return false;
     int64_t began_ns = monotonic_ns();
-    activity_take_back_buffers();
     if (capture_range_is_profilers())
         callbacks_follow_calls(false);
     else
