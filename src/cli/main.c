@@ -63,7 +63,7 @@ static const struct option_row options[] = {
      offsetof(struct arguments, buffer)},
     {OPTION_POLICY, "policy", "WHICH", "when that is full: ring (the newest stay) or discard",
      offsetof(struct arguments, policy)},
-    {OPTION_BUDGET, "budget", "PCT", "trace in bursts, to cost the job at most this share",
+    {OPTION_BUDGET, "budget", "PCT", "trace in bursts that cost the job at most this share",
      offsetof(struct arguments, budget)},
     {OPTION_DORMANT, "dormant", NULL, "trace only while a viewer or a snapshot asks", 0},
     {OPTION_DELAY, "delay", "TIME", "begin to trace after this long (90s, 5m)",

@@ -10,6 +10,7 @@
 #include "cli/inputs.h"
 #include "cli/tracing_options.h"
 #include "formats/export.h"
+#include "formats/recording_lock.h"
 
 #define USUAL_SPAN_NS (10 * SECOND)
 #define WAKING_PATIENCE_NS (2 * SECOND)
@@ -79,6 +80,8 @@ static bool can_write(const char *path, struct error *err)
     struct stat info;
     if (path && lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
         return error_set(err, "cannot write %s: it is a folder", path);
+    if (path && !recording_lock_check(path, err))
+        return false;
     char *copy = xstrdup(path ? path : ".");
     bool can = access(dirname(copy), W_OK | X_OK) == 0 ||
                error_set_errno(err, "cannot write %s", path ? path : "in the current folder");

@@ -14,6 +14,7 @@
 #include "formats/pftrace.h"
 #include "formats/pprof.h"
 #include "formats/recording_export.h"
+#include "formats/recording_lock.h"
 
 static const struct format {
     const char *extension;
@@ -80,6 +81,7 @@ bool export_to(const char *path, enum existing_file existing, struct extract *ex
     /* Totals come in one answer, so their writers have no page at which to notice. */
     if (written && extract->cancel && *extract->cancel)
         written = error_set(err, "interrupted; nothing was written");
+    written = written && (existing == KEEP_EXISTING || recording_lock_check(path, err));
     bool closed = fd >= 0 && close(fd) == 0;
     int cause = 0;
     if (written && !(closed && move_into_place(partial, path, existing))) {

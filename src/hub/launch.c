@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "formats/chunk.h"
 #include "formats/export.h"
+#include "formats/recording_lock.h"
 #include "hub/file_names.h"
 #include "hub/hub.h"
 #include "hub/job_variables.h"
@@ -236,6 +237,8 @@ static bool open_output(struct plan *plan, struct error *err)
     struct stat info;
     if (!plan->output)
         return true;
+    if (!recording_lock_check(plan->output, err))
+        return false;
     if (lstat(plan->output, &info) == 0) {
         char *older = xasprintf("%s.old", plan->output);
         errno = EISDIR;
@@ -248,6 +251,7 @@ static bool open_output(struct plan *plan, struct error *err)
     if (fd < 0)
         return error_set_errno(err, "cannot write %s", plan->output);
     if (ends_with(plan->output, RECORDING_EXTENSION)) {
+        recording_lock(fd);
         plan->fds[RECORDING] = fd;
     } else { /* an export is written at the end; this only showed that it can be */
         close(fd);

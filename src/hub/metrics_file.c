@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "formats/prometheus.h"
+#include "formats/recording_lock.h"
 
 #define INTERVAL_NS (2 * SECOND)
 #define RECENT_NS (5 * SECOND)
@@ -36,6 +37,8 @@ bool metrics_file_check(const char *path, struct error *err)
     struct stat info;
     if (lstat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return error_set(err, "--metrics would replace %s, which is not a plain file", path);
+    if (!recording_lock_check(path, err))
+        return false;
     char *draft;
     int fd = open_draft(path, &draft);
     if (fd < 0) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "formats/recording_lock.h"
 #include "formats/recording_writer.h"
 
 #define MAX_WAITING_CHUNKS 32
@@ -104,6 +105,8 @@ static void write_chunk(struct task *generic)
     task->written = ready && recording_append(&disk->writer, &task->draft, &task->err) &&
                     (!task->is_last || recording_close(&disk->writer, &task->err));
     draft_free(&task->draft);
+    if (task->is_last && recorder->options.fd >= 0)
+        recording_unlock(recorder->options.fd); /* a viewer may keep the hub for long after */
     disk->stopped |= !task->written;
     disk->since_checkpoint =
         task->is_checkpoint ? 0 : disk->since_checkpoint + disk->writer.size - size_before;

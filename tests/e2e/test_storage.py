@@ -8,6 +8,7 @@ from support.checks import assert_exact, assert_refused
 from support.paths import CUDA_JOB, GPUTOP
 from support.running import RunningJob
 from support.sandbox import Sandbox
+from support.waiting import wait_until
 
 MIB = 1 << 20
 STEP = 50_000  # few enough kernels for the collector to hold, however slow the hub
@@ -93,6 +94,36 @@ def test_earlier_output_is_kept_aside(sandbox: Sandbox) -> None:
     (sandbox.work / "run.gputop").write_text("precious")
     sandbox.output_of([GPUTOP, "record", "-o", "run.gputop", "--", "true"])
     assert (sandbox.work / "run.gputop.old").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "snapshot --last 1s -o run.gputop",
+        "snapshot --next 99m -o ./run.gputop",
+        "convert JOB -o run.gputop",
+        "record -o run.gputop -- touch ran",
+        "record --metrics run.gputop -- touch ran",
+    ],
+)
+def test_recording_under_way_is_not_replaced(sandbox: Sandbox, command: str) -> None:
+    job = RunningJob(sandbox, "-o", "run.gputop")
+    job.launch(100)
+    job.wait_for_recording()
+    assert_refused(sandbox.gputop(*command.replace("JOB", job.id).split()), 1, "still recording")
+    job.launch(100)
+    job.finish()
+    assert [path.name for path in sandbox.work.iterdir()] == ["run.gputop"]
+    assert sandbox.report("run.gputop")["totals"]["kernels"] == 200
+    sandbox.output_of([GPUTOP, "record", "-o", "run.gputop", "--", "true"])
+
+
+def test_open_viewer_does_not_keep_the_name_of_an_ended_job(sandbox: Sandbox) -> None:
+    terminal = sandbox.terminal([GPUTOP, "-o", "run.gputop", "--", CUDA_JOB, "exit", "3"])
+    terminal.wait_for("exited 3")
+    again = ["record", "-o", "run.gputop", "--", "true"]
+    wait_until(lambda: sandbox.gputop(*again).returncode == 0, "the name to be free")
+    assert sandbox.report("run.gputop.old")["totals"]["kernels"] == 100
 
 
 def test_unwritable_output_stops_the_launch(sandbox: Sandbox) -> None:
